@@ -1,0 +1,51 @@
+"""Benchmarks and fast solvers for sparse regression and related problems."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from sparsebench.api import catalogue, compare, load, plot, run
+    from sparsebench.core.errors import ConvergenceWarning, Diverged, InputError, LimitError, Skip
+    from sparsebench.core.problem import Data
+    from sparsebench.core.solver import callback, requires, restarts
+    from sparsebench.datasets.libsvm import read_libsvm
+    from sparsebench.problems.ellipsoid.api import mvee
+    from sparsebench.problems.lasso.api import lars_path, lasso, lasso_path
+    from sparsebench.problems.least_squares.api import fit_circle, least_squares
+    from sparsebench.problems.recovery.api import basis_pursuit, omp
+
+__all__ = [
+    "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Skip", "basis_pursuit",
+    "callback", "catalogue", "compare", "fit_circle", "lars_path", "lasso", "lasso_path",
+    "least_squares", "load", "mvee", "omp", "plot", "read_libsvm", "requires", "restarts", "run",
+]  # fmt: skip
+
+# Names load on first use, so that `sparsebench --help` imports nothing heavy.
+_HOMES = {
+    "api": ("catalogue", "compare", "load", "plot", "run"),
+    "core.errors": ("ConvergenceWarning", "Diverged", "InputError", "LimitError", "Skip"),
+    "core.problem": ("Data",),
+    "core.solver": ("callback", "requires", "restarts"),
+    "datasets.libsvm": ("read_libsvm",),
+    "problems.ellipsoid.api": ("mvee",),
+    "problems.lasso.api": ("lars_path", "lasso", "lasso_path"),
+    "problems.least_squares.api": ("fit_circle", "least_squares"),
+    "problems.recovery.api": ("basis_pursuit", "omp"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "testing":
+            return importlib.import_module(f"{__name__}.testing")
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

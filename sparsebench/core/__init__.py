@@ -1,0 +1,1 @@
+"""What every problem shares: the problem and solver protocols, the recorder, errors, limits."""

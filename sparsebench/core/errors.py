@@ -1,0 +1,46 @@
+"""The exceptions and warnings that reach users."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A config, file or argument is wrong. The message is written for the user."""
+
+
+class LimitError(InputError):
+    """The input is past a documented limit."""
+
+
+class Unsolvable(InputError):
+    """A solver found that the problem as posed has no solution."""
+
+
+class Skip(InputError):
+    """Raised by a solver that does not apply to this problem; the message says why."""
+
+
+class Diverged(ArithmeticError):
+    """Raised by a solver whose iterates blow up; the message names a remedy."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A library call ended before it reached its tolerance."""
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> str:
+    """Word the complaint about a name that is not among `choices`."""
+    import difflib
+
+    known = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(str(name).lower(), known, n=1):
+        return f"unknown {what} {name!r}; did you mean {known[nearest[0]]!r}?"
+    if not known:
+        return f"unknown {what} {name!r}; none is accepted here"
+    listed = ", ".join(list(known.values())[:20]) + (", ..." if len(known) > 20 else "")
+    return f"unknown {what} {name!r}; choose from {listed}"
+
+
+def spelled(name: str, choices: Iterable[str]) -> str:
+    """The choice that `name` is, letter case aside; else `name` itself."""
+    known = list(choices)
+    return name if name in known else next((c for c in known if c.lower() == name.lower()), name)

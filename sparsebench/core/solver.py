@@ -1,0 +1,139 @@
+"""The three forms of a solver, and the one loop that drives them all."""
+
+import importlib
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, TypeVar
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.errors import Skip
+from sparsebench.core.problem import Problem, Scores
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Callable[[Array], None]
+
+_RESTARTS_WITHOUT_CHANGE = 10
+
+
+@dataclass(frozen=True)
+class Traits:
+    form: Literal["iterates", "callback", "restarts"] = "iterates"
+    growth: float = 1.1
+    stops_itself: bool = False
+    requires: tuple[str, ...] = ()
+
+    @property
+    def supplied(self) -> int:
+        """How many leading arguments the driver passes."""
+        return 1 if self.form == "iterates" else 2
+
+
+_PLAIN = Traits()
+
+
+def traits_of(solver: Callable[..., Any]) -> Traits:
+    return getattr(solver, "traits", _PLAIN)
+
+
+def _with_traits(**changes: Any) -> Callable[[Function], Function]:
+    def mark(solver: Function) -> Function:
+        solver.traits = replace(traits_of(solver), **changes)  # type: ignore[attr-defined]
+        return solver
+
+    return mark
+
+
+def callback(solver: Function) -> Function:
+    """Mark `solver(problem, record, ...)`, which owns its loop and calls `record(x)` in it."""
+    return _with_traits(form="callback")(solver)
+
+
+def restarts(growth: float = 1.1) -> Callable[[Function], Function]:
+    """Mark `solver(problem, budget, ...) -> x`, which is called afresh with budgets 1, 2, ..."""
+    if callable(growth):  # used without parentheses
+        return restarts()(growth)
+    return _with_traits(form="restarts", growth=growth)
+
+
+def stops_itself(solver: Function) -> Function:
+    """Mark a solver that ends at `problem.tol`, so a library call need not score its iterates.
+
+    It may return the problem's scores of its last iterate, to spare the call a second pass.
+    Experiments ignore both.
+    """
+    return _with_traits(stops_itself=True)(solver)
+
+
+def requires(*modules: str) -> Callable[[Function], Function]:
+    """Name modules to import before the clock starts; without them the solver is skipped."""
+    return _with_traits(requires=modules)
+
+
+def import_requirements(solver: Callable[..., Any]) -> None:
+    for module in traits_of(solver).requires:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise Skip(f"needs the {module.partition('.')[0]} package ({error})") from None
+
+
+def resolve(reference: str) -> Any:
+    """The object that "module:name" refers to."""
+    module, _, name = reference.partition(":")
+    return getattr(sys.modules.get(module) or importlib.import_module(module), name)
+
+
+class Stop(BaseException):
+    """Unwinds a solver. Not an Exception, so that a solver's own handlers let it pass."""
+
+
+class Sink(Protocol):
+    """Receives iterates, and raises Stop when it has had enough."""
+
+    least_growth: float
+
+    def record(self, x: Array) -> None: ...
+
+    def record_restart(self, x: Array, budget: int) -> None: ...
+
+
+def drive(
+    solver: Callable[..., Any], problem: Problem, options: Mapping[str, Any], sink: Sink
+) -> Scores | None:
+    """Run a solver to its end, and pass on what it returns."""
+    traits = traits_of(solver)
+    if traits.form == "callback":
+        solver(problem, sink.record, **options)
+        return None
+    if traits.form == "restarts":
+        _restart(solver, problem, options, sink, max(traits.growth, sink.least_growth))
+        return None
+    iterates = solver(problem, **options)
+    if iterates is None:
+        raise TypeError("a solver must yield its iterates, but this one returned None")
+    iterator = iter([iterates] if isinstance(iterates, np.ndarray) else iterates)
+    record = sink.record
+    while True:
+        try:
+            x = next(iterator)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        record(x)
+
+
+def _restart(
+    solver: Callable[..., Any],
+    problem: Problem,
+    options: Mapping[str, Any],
+    sink: Sink,
+    growth: float,
+) -> None:
+    budget, unchanged, previous = 1, 0, None
+    while unchanged < _RESTARTS_WITHOUT_CHANGE:
+        x = solver(problem, budget, **options)
+        sink.record_restart(x, budget)
+        unchanged = unchanged + 1 if previous is not None and np.array_equal(x, previous) else 0
+        budget, previous = max(budget + 1, int(budget * growth)), np.array(x)

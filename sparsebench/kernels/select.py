@@ -1,0 +1,67 @@
+"""Find the largest entries of a vector in a few vectorised sweeps."""
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.kernels.jit import helper, jit
+
+_MAGNITUDE_BITS = 2**63 - 1
+
+
+@jit
+def peak(values: Array) -> float:
+    """The largest magnitude, or NaN. Doubles order as their bits do, and integers vectorise."""
+    bits = values.view(np.int64)
+    top = 0
+    for i in range(len(bits)):
+        top = max(top, bits[i] & _MAGNITUDE_BITS)
+    return float(np.int64(top).view(np.float64))
+
+
+@helper
+def position_of_peak(values: Array) -> int:
+    """The first position of the largest magnitude."""
+    top = peak(values)
+    for start in range(0, len(values), 64):
+        block = values[start : start + 64]
+        if count_above(block, np.nextafter(top, -1.0)):
+            for i in range(len(block)):
+                if abs(block[i]) == top:
+                    return start + i
+    return 0
+
+
+@jit
+def count_above(values: Array, level: float) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > level
+    return count
+
+
+@jit
+def largest(values: Array, count: int, floor: float) -> Array:
+    """Positions of at most `count` largest magnitudes above `floor`; there may be 10% fewer."""
+    low = high = floor
+    certain = count_above(values, floor)
+    if certain > count:
+        high, certain = peak(values), 0
+        for _ in range(60):
+            level = 0.5 * (low + high)
+            above = count_above(values, level)
+            if above > count:
+                low = level
+                continue
+            high, certain = level, above
+            if above >= 0.9 * count:
+                low = high
+                break
+    spare = count - certain  # for ties, which bisection cannot separate
+    chosen, found = np.empty(min(count, len(values)), np.int64), 0
+    for i in range(len(values)):
+        size = abs(values[i])
+        if size > low and (size > high or spare > 0):
+            spare -= size <= high
+            chosen[found] = i
+            found += 1
+    return chosen[:found]
