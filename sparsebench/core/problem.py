@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sparsebench.core.arrays import Array, Matrix
+from sparsebench.core.arrays import Array, Matrix, read_only
 
 Scores = dict[str, float]
 
@@ -18,7 +18,17 @@ class Data:
     y: Array | None = None
     truth: Array | None = None
     sigma: float | None = None
-    names: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # of a table's columns, the target's last
+
+    def protected(self) -> "Data":
+        """The same data, read-only, as solvers get it."""
+        y = None if self.y is None else read_only(self.y)
+        return Data(read_only(self.A), y, self.truth, self.sigma, self.names)
+
+    @property
+    def target(self) -> Array:
+        assert self.y is not None, "datasets are checked against the kind of problem"
+        return self.y
 
 
 class Optimum(NamedTuple):

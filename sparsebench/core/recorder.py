@@ -62,11 +62,12 @@ class Recorder:
         # `_origin` is when the clock read zero; pauses move it forward.
         self._origin = self._seconds = self._paused_at = 0.0
 
-    def run(self, solver: Callable[..., Any], options: Mapping[str, Any]) -> Curve:
+    def run(self, solver: Callable[..., Any], posed: Problem, options: Mapping[str, Any]) -> Curve:
+        """`posed` is the solver's own copy of the problem."""
         self._tape.clear()
         self._start_clock(0.0)
         try:
-            drive(solver, self._problem, options, self)
+            drive(solver, posed, options, self)
             if self._unkept is not None:
                 self._keep(self._unkept, perf_counter() - self._origin)
         except Stop as stop:

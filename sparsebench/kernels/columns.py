@@ -16,9 +16,11 @@ from numba.extending import overload
 
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas, vectors
-from sparsebench.kernels.jit import OPTIONS, helper, jit
+from sparsebench.kernels.jit import OPTIONS, jit
 
 Columns = Any
+
+_BAND_ENTRIES = 16_000
 
 
 class Csc(NamedTuple):
@@ -165,24 +167,26 @@ inner = _by_storage(_vector_inner, _vector_inner, _gram_inner)
 """inner(A, x, Ax, Az) is Ax·Az."""
 
 
-@helper
-def cross(A: Columns, which: Array, j: int, blank: Array, out: Array) -> None:
-    """out = A[:, which]ᵀaⱼ. `blank` is zero, on entry and on return."""
+def _vector_cross(A: Columns, which: Array, j: int, blank: Array, out: Array) -> None:
     column_add(A, j, 1.0, blank)
     for t in range(len(which)):
         out[t] = column_dot(A, which[t], blank)
     column_add(A, j, -1.0, blank)
 
 
+def _gram_cross(A: Gram, which: Array, j: int, blank: Array, out: Array) -> None:
+    for t in range(len(which)):
+        out[t] = A.matrix[j, which[t]]
+
+
+cross = _by_storage(_vector_cross, _vector_cross, _gram_cross)
+"""cross(A, which, j, blank, out) sets out = A[:, which]ᵀaⱼ; `blank` is zero before and after."""
+
+
 @jit
 def squared_norms(A: Columns, start: int, stop: int, out: Array) -> None:
     for j in range(start, stop):
         out[j] = squared_norm(A, j)
-
-
-@jit
-def correlations(A: Columns, v: Array, out: Array) -> None:
-    correlate(A, v, out)
 
 
 @jit
@@ -200,29 +204,56 @@ def residual(A: Columns, y: Array, which: Array, x: Array, out: Array) -> float:
 
 @jit
 def extend_sparse_gram(A: Csc, n_rows: int, start: int, G: Array) -> None:
-    """Fill the rows and columns of G from `start` on, at a cost of one product per pair that meets.
+    """Fill the rows and columns of G from `start` on, at one product per pair of entries in a row.
 
-    The matrix is transposed column by column, so a row holds just the columns that came before.
+    The matrix is transposed a band of rows at a time, so that the band stays in cache.
     """
-    size = len(A.starts)
-    first = np.zeros(n_rows + 1, np.uint64)
-    one = np.uint64(1)
+    size, one, entries = len(A.starts), np.uint64(1), 0
     for j in range(size):
-        for t in range(A.starts[j], A.ends[j]):
-            first[A.rows[t] + one] += one
-    for i in range(n_rows):
-        first[i + 1] += first[i]
-    last = first.copy()
-    seen, values = np.empty(first[n_rows], np.uint32), np.empty(first[n_rows])
-    for j in range(size):
-        products = G[j]
+        entries += np.int64(A.ends[j] - A.starts[j])
         if j >= start:
-            products[: j + 1] = 0.0
-        for t in range(A.starts[j], A.ends[j]):
-            row, value = A.rows[t], A.values[t]
-            seen[last[row]], values[last[row]] = j, value
-            last[row] += one
-            if j >= start:
-                for s in range(first[row], last[row]):
-                    products[seen[s]] += value * values[s]
+            G[j, : j + 1] = 0.0
+    height = min(n_rows, 1 + n_rows * max(_BAND_ENTRIES, 16 * size) // max(entries, 1))
+    cursors, bounds = np.empty(size, np.uint64), np.empty(height + 1, np.uint64)
+    for j in range(size):
+        cursors[j] = A.starts[j]
+    slots, values = np.empty(0, np.uint32), np.empty(0)
+    for top in range(0, n_rows, height):
+        first, bottom = np.uint64(top), np.uint64(min(top + height, n_rows))
+        bounds[:] = 0
+        for j in range(size):
+            t, end = cursors[j], A.ends[j]
+            while t < end and A.rows[t] < bottom:
+                bounds[A.rows[t] - first + one] += one
+                t += one
+        for i in range(height):
+            bounds[i + 1] += bounds[i]
+        if bounds[height] > len(slots):
+            slots, values = (
+                np.empty(2 * np.int64(bounds[height]), np.uint32),
+                np.empty(2 * np.int64(bounds[height])),
+            )
+        for j in range(size):
+            t, end = cursors[j], A.ends[j]
+            while t < end and A.rows[t] < bottom:
+                place = bounds[A.rows[t] - first]
+                slots[place], values[place] = j, A.values[t]
+                bounds[A.rows[t] - first] = place + one
+                t += one
+            cursors[j] = t
+        for i in range(height):
+            low, high = bounds[i - 1] if i else np.uint64(0), bounds[i]
+            # Two entries at a time share the loads of those before them.
+            while high > low + one and slots[high - one - one] >= start:
+                high -= one + one
+                u, v = values[high], values[high + one]
+                row_u, row_v = G[slots[high]], G[slots[high + one]]
+                for s in range(low, high + one):
+                    row_u[slots[s]] += u * values[s]
+                    row_v[slots[s]] += v * values[s]
+                row_v[slots[high + one]] += v * v
+            if high > low and slots[high - one] >= start:
+                u, row_u = values[high - one], G[slots[high - one]]
+                for s in range(low, high):
+                    row_u[slots[s]] += u * values[s]
     blas.mirror(G[:size, :size].T, start)

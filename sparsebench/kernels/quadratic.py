@@ -3,13 +3,16 @@
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.kernels import vectors
 from sparsebench.kernels.active_set import NOT_DEFINITE, pivot
 from sparsebench.kernels.columns import Gram
 from sparsebench.kernels.descent import descend
+from sparsebench.kernels.jit import jit
 
 _ALWAYS_PIVOT = 48  # coordinates
 
 
+@jit
 def sweeps_worth_a_factor(size: int) -> int:
     """How many sweeps cost as much as factorising, and the first pivots after it."""
     return 12 + size // 16
@@ -18,8 +21,7 @@ def sweeps_worth_a_factor(size: int) -> int:
 class Quadratic:
     """Holds the matrix's storage and the support's factor between solves."""
 
-    def __init__(self, signed: bool) -> None:
-        self.signed = signed
+    def __init__(self) -> None:
         self.matrix = np.empty((0, 0))
         self.pivoting = False
         self.pace = 0.0  # sweeps per tenfold gain, as last seen
@@ -43,25 +45,35 @@ class Quadratic:
         self, diagonal: Array, c: Array, x: Array, lam: float, goal: float, enough: float,
         spare_sweeps: int,
     ) -> bool:  # fmt: skip
-        """Improve x and c in place, as `descend` does; False if the matrix is not definite."""
-        size = len(x)
-        if not self.pivoting and size > _ALWAYS_PIVOT:
-            most = sweeps_worth_a_factor(size)
-            image, done, _, self.pace = descend(
-                Gram(self.matrix), size, diagonal, c, x, lam, self.signed,
-                goal, enough, min(spare_sweeps, most // 2), most,
-            )  # fmt: skip
-            c -= image
-            if done:
-                return True
-            self.pivoting, self.factored = True, 0
+        """False if the matrix turns out not to be definite."""
         self.reserve_factor()
-        factored = pivot(
-            self.matrix, c, x, lam, self.signed, goal if spare_sweeps > size else enough,
-            self.factor, self.support, self.factored,
+        factored, self.pivoting, pace = minimise(
+            self.matrix, diagonal, c, x, lam, True, goal, enough, spare_sweeps,
+            self.factor, self.support, self.factored, self.pivoting,
         )  # fmt: skip
-        self.factored = max(factored, 0)
+        self.factored, self.pace = max(factored, 0), pace or self.pace
         return factored != NOT_DEFINITE
+
+
+@jit
+def minimise(
+    G: Array, diagonal: Array, c: Array, x: Array, lam: float, signed: bool, goal: float,
+    enough: float, spare_sweeps: int, R: Array, support: Array, factored: int, pivoting: bool,
+) -> tuple[int, bool, float]:  # fmt: skip
+    """Improve x and c in place. Returns `pivot`'s result, whether descent has failed, its pace."""
+    size, pace = len(x), 0.0
+    if not pivoting and size > _ALWAYS_PIVOT:
+        most = sweeps_worth_a_factor(size)
+        image, done, _, pace = descend(
+            Gram(G), size, diagonal, c, x, lam, signed, goal, enough,
+            min(spare_sweeps, most // 2), most,
+        )  # fmt: skip
+        vectors.add(-1.0, image, c)
+        if done:
+            return 0, False, pace
+        pivoting, factored = True, 0
+    tolerance = goal if spare_sweeps > size else enough
+    return pivot(G, c, x, lam, signed, tolerance, R, support, factored), pivoting, pace
 
 
 def _grown(square: Array, size: int, filled: int) -> Array:

@@ -1,0 +1,1 @@
+"""A folder per problem. Its `__init__` lists `KINDS` and imports nothing heavy."""

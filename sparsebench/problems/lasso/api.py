@@ -1,0 +1,150 @@
+"""`lasso`, `lasso_path` and `lars_path`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core import limits
+from sparsebench.core.arrays import (
+    Array,
+    Matrix,
+    as_count,
+    as_floats,
+    as_matrix,
+    as_number,
+    as_vector,
+    read_only,
+    require_finite,
+    require_rows,
+)
+from sparsebench.core.errors import InputError
+from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
+from sparsebench.problems.lasso import SOLVERS
+from sparsebench.problems.lasso.problem import Lasso
+
+_DEFAULT = "working-set"
+
+
+@dataclass(frozen=True)
+class LassoResult:
+    x: Array
+    gap: float
+    objective: float
+    converged: bool
+    iterations: int
+
+
+@dataclass(frozen=True)
+class PathResult:
+    """`x`, `objective` and `gap` have a row or entry per λ."""
+
+    lams: Array
+    x: Array
+    gap: Array
+    objective: Array
+    converged: bool
+    iterations: int
+
+
+def _checked(A: Any, y: Any) -> tuple[Matrix, Array]:
+    A, y = as_matrix(A, "A"), as_vector(y, "y")
+    require_rows(A, y)
+    return read_only(A), read_only(y)
+
+
+def lasso(
+    A: Any,
+    y: Any,
+    lam: float,
+    *,
+    tol: float = 1e-8,
+    solver: SolverChoice = _DEFAULT,
+    max_iterations: int = MAX_ITERATIONS,
+    **options: Any,
+) -> LassoResult:
+    """Minimise ½‖Ax - y‖² + lam ‖x‖₁ until the duality gap is at most tol ½‖y‖².
+
+    A is n × p, dense or sparse. There is no intercept. `options` go to the solver.
+    """
+    problem = Lasso(*_checked(A, y), as_number(lam, "lam"), as_number(tol, "tol"))
+    if solver != _DEFAULT or problem.lam == 0:  # the default finds out during its first pass
+        require_finite(problem.A, "A")
+    x, scores, converged, iterations = solve(
+        problem, choose(solver, SOLVERS), options, max_iterations
+    )
+    return LassoResult(x, scores["gap"], scores["objective"], converged, iterations)
+
+
+def lasso_path(
+    A: Any, y: Any, lams: Any, *, tol: float = 1e-8, solver: SolverChoice = _DEFAULT, **options: Any
+) -> PathResult:
+    """Solve the Lasso at each of `lams`, given in any order; rows of `x` follow that order.
+
+    The default solver starts each λ from the one before; the others start afresh.
+    """
+    from sparsebench.problems.lasso.path import Path
+
+    A, y = _checked(A, y)
+    lams, tol = as_vector(np.atleast_1d(as_floats(lams, "lams")), "lams"), as_number(tol, "tol")
+    as_number(float(lams.min()), "each of lams")
+    limits.require_dense(len(lams) * A.shape[1], "the path", "ask for fewer values of λ")
+    order = np.argsort(-lams, kind="stable")
+    descending, x = lams[order], np.zeros((len(lams), A.shape[1]))
+    objective, gap = np.empty(len(lams)), np.empty(len(lams))
+    allowed_gap, iterations = tol * 0.5 * float(y @ y), 0
+    warm = int(np.count_nonzero(lams)) if solver == _DEFAULT and not options else 0
+    if warm:
+        path = Path(A, y, descending[:warm], allowed_gap, x)
+        path.solve()
+        objective[:warm], gap[:warm], iterations = path.objectives, path.gaps, path.iterations
+        if (path.gaps > allowed_gap).any():
+            warn_unconverged("the solver stalled at some λ; see `gap`, and try a larger tol")
+    for i in range(warm, len(lams)):
+        cold = lasso(A, y, descending[i], tol=tol, solver=solver, **options)
+        x[i], objective[i], gap[i] = cold.x, cold.objective, cold.gap
+        iterations += cold.iterations
+    rank = np.argsort(order)
+    if (np.diff(rank) != 1).any():
+        x, objective, gap = x[rank], objective[rank], gap[rank]
+    converged = bool((gap <= allowed_gap).all())
+    return PathResult(lams.copy(), x, gap, objective, converged, iterations)
+
+
+def lars_path(
+    A: Any, y: Any, *, lam_min: float = 0.0, max_knots: int | None = None, solver: str = "lars"
+) -> PathResult:
+    """Every knot of the exact Lasso path, from λ_max down to `lam_min`.
+
+    Between two knots the solution is their linear interpolation. `converged` says that the path
+    reached `lam_min`, and that its end passed the problem's own check.
+    """
+    from sparsebench.problems.lasso.lars import ALL_KNOTS, Homotopy, gram_pays
+
+    if solver != "lars":
+        raise InputError("only the solver 'lars' finds knots; `lasso_path` takes any solver")
+    A, y = _checked(A, y)
+    lam_min = as_number(lam_min, "lam_min")
+    most = ALL_KNOTS if max_knots is None else as_count(max_knots, "max_knots")
+    path = Homotopy(A, y, gram=gram_pays(A))
+    if not np.isfinite(path.lam):
+        require_finite(A, "A")
+    knots = [(path.lam, *path.entries(), *path.certificate())]
+    while not path.finished and len(knots) < most:
+        path.advance(lam_min, knots=1)
+        if path.lam < knots[-1][0]:
+            knots.append((path.lam, *path.entries(), *path.certificate()))
+        if len(knots) % 64 == 0:
+            limits.require_dense(len(knots) * path.p, "the path", "set lam_min or max_knots")
+    lams, supports, values, objective, gap = zip(*knots, strict=True)
+    x = np.zeros((len(knots), path.p))
+    for row, support, value in zip(x, supports, values, strict=True):
+        row[support] = value
+    end = Lasso(A, y, path.lam, 1e-8)
+    scores = end.score(x[-1])
+    converged = path.finished and end.solved(scores)
+    if not converged:
+        warn_unconverged(f"the path ends at λ = {path.lam:g}, with a gap of {scores['gap']:g}")
+    gaps = np.array([*gap[:-1], scores["gap"]])
+    objectives = np.array([*objective[:-1], scores["objective"]])
+    return PathResult(np.array(lams), x, gaps, objectives, converged, path.knots)

@@ -1,0 +1,285 @@
+"""The working set's columns, for each way of storing A, and what working on them costs.
+
+Costs are rough nanoseconds on one core. Only their ratios matter, and they are constants, so the
+solver takes the same decisions on every machine.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
+from sparsebench.kernels import blas, columns
+from sparsebench.kernels.columns import Columns, Csc
+from sparsebench.kernels.jit import jit
+
+_SINGLE_FROM_ROWS = 400
+_SINGLE_RANGE = 1e-24, 1e24  # of squared norms
+_ROWS_PER_SUM = 4096  # a single-precision sum this long is then added up in double
+
+
+class Panel(ABC):
+    single = False
+    can_saturate = False  # whether the support may well grow to the number of rows
+    pass_cost: float
+    column_cost = 100.0  # of taking a typical column in
+
+    def __init__(self, A: Matrix, y: Array) -> None:
+        self.A = A
+        self.n, self.p = A.shape
+        self.y = read_only(y)
+        self.residual = np.empty(self.n)
+
+    @abstractmethod
+    def evaluate(self, members: Array, x: Array, c: Array) -> float:
+        """Set c = Aᵀr over all columns and return ‖r‖², in double precision."""
+
+    def evaluate_many(self, members: Array, X: Array) -> tuple[Array, Array]:
+        C = np.empty((len(X), self.p))
+        return C, np.array([self.evaluate(members, x, c) for x, c in zip(X, C, strict=True)])
+
+    @abstractmethod
+    def load(self, members: Array, start: int, diagonal: Array) -> None:
+        """Take in members[start:], and set their squared norms."""
+
+    def keep(self, kept: Array, members: Array) -> None:  # noqa: B027
+        """Retain the slots `kept`, which now hold `members`."""
+
+    @abstractmethod
+    def extend_gram(self, members: Array, start: int, G: Array) -> None: ...
+
+    def columns(self) -> Columns:
+        raise NotImplementedError
+
+    def sweep_cost(self, size: int) -> float:
+        return np.inf
+
+    def gram_cost(self, start: int, size: int) -> float:
+        return 0.0
+
+
+class DensePanel(Panel):
+    """A compact copy, in single precision where that halves a cost that matters."""
+
+    def __init__(self, A: Array, y: Array, single: bool) -> None:
+        super().__init__(A, y)
+        self.row_major = not A.flags.f_contiguous
+        self.stored = read_only(A if self.row_major else A.T)
+        self.single = single and self.n >= _SINGLE_FROM_ROWS
+        self.pass_cost, self.column_cost = 0.25 * A.size, 50.0 + self.n
+        self.can_saturate = self.p > 1.5 * self.n
+        self.copy = np.empty((0, self.n), np.float32)
+
+    def evaluate(self, members: Array, x: Array, c: Array) -> float:
+        if self.row_major:
+            return _evaluate_by_rows(self.stored, self.y, members, x, self.residual, c)
+        return _evaluate(self.stored, self.y, members, x, self.residual, c)
+
+    def evaluate_many(self, members: Array, X: Array) -> tuple[Array, Array]:
+        assert not self.single
+        R, C = np.empty((len(X), self.n)), np.empty((len(X), self.p))
+        blas.matmul(X, False, self.copy[: len(members)], False, R)
+        np.subtract(self.y, R, out=R)
+        blas.matmul(R, False, self.stored, not self.row_major, C)
+        return C, np.einsum("ij,ij->i", R, R)
+
+    def load(self, members: Array, start: int, diagonal: Array) -> None:
+        size, dtype = len(members), np.float32 if self.single else np.float64
+        if size > len(self.copy) or self.copy.dtype != dtype:
+            # Pages cost nothing until touched, and gathering again spares holding two copies.
+            room = self.p if self.single and self.n >= self.p else min(self.p, 4 * size)
+            self.copy = np.empty((0, 0))
+            self.copy, start = np.empty((room, self.n), dtype), 0
+        underflow = _gather(self.stored, self.row_major, members, start, self.copy, diagonal)
+        if self.single and underflow:
+            self.single = False
+            self.load(members, 0, diagonal)
+
+    def keep(self, kept: Array, members: Array) -> None:
+        _keep_rows(self.copy, kept)
+
+    def extend_gram(self, members: Array, start: int, G: Array) -> None:
+        _extend_dense_gram(self.copy[: len(members)], start, G)
+
+    def columns(self) -> Columns:
+        return self.copy
+
+    def sweep_cost(self, size: int) -> float:
+        return size * (20 + 0.03 * self.copy.itemsize * self.n)
+
+    def gram_cost(self, start: int, size: int) -> float:
+        return (size**2 - start**2) * (0.5 + 0.0014 * self.copy.itemsize * self.n)
+
+
+class SparsePanel(Panel):
+    """Points into A, with no copy."""
+
+    def __init__(self, A: Matrix, y: Array) -> None:
+        super().__init__(A, y)
+        self.all: Csc = columns.columns_of(A)
+        self.pass_cost, self.column_cost = 0.5 * A.nnz + 4 * self.p, 100 + 10 * A.nnz / self.p
+        self.chosen, self.entries = self.all, 0
+
+    def evaluate(self, members: Array, x: Array, c: Array) -> float:
+        return _evaluate(self.all, self.y, members, x, self.residual, c)
+
+    def load(self, members: Array, start: int, diagonal: Array) -> None:
+        self.keep(members, members)
+        columns.squared_norms(self.chosen, start, len(members), diagonal)
+
+    def keep(self, kept: Array, members: Array) -> None:
+        starts, ends = read_only(self.all.starts[members]), read_only(self.all.ends[members])
+        self.chosen = Csc(self.all.values, self.all.rows, starts, ends)
+        self.entries = int((ends - starts).sum())
+
+    def extend_gram(self, members: Array, start: int, G: Array) -> None:
+        columns.extend_sparse_gram(self.chosen, self.n, start, G)
+
+    def columns(self) -> Columns:
+        return self.chosen
+
+    def sweep_cost(self, size: int) -> float:
+        return self.entries + 30.0 * size + self.n
+
+    def gram_cost(self, start: int, size: int) -> float:
+        new = 1 - (start / size) ** 2
+        return self.entries * (2.5 + 0.4 * new * self.entries / self.n) + 2 * new * size**2
+
+
+class GramPanel(Panel):
+    """All of AᵀA, for a path on tall data, where it makes every later pass over A needless."""
+
+    def __init__(self, A: Matrix, y: Array) -> None:
+        super().__init__(A, y)
+        self.gram, self.at_zero = full_gram(A), np.empty(self.p)
+        self.squared_target = panel_for(A, y).evaluate(*NOTHING, self.at_zero)
+        self.pass_cost = 0.2 * self.p**2
+
+    def evaluate(self, members: Array, x: Array, c: Array) -> float:
+        columns.residual(columns.Gram(self.gram), self.at_zero, members, x, c)
+        return max(self.squared_target - float(x @ (self.at_zero + c)[members]), 0.0)
+
+    def load(self, members: Array, start: int, diagonal: Array) -> None:
+        diagonal[start : len(members)] = self.gram.diagonal()[members[start:]]
+
+    def extend_gram(self, members: Array, start: int, G: Array) -> None:
+        size, block = len(members), self.gram[members[start:]][:, members]
+        G[start:size, :size], G[:size, start:size] = block, block.T
+
+
+NOTHING = np.empty(0, np.int64), np.empty(0)
+
+
+def panel_for(A: Matrix, y: Array, single: bool = True) -> Panel:
+    return SparsePanel(A, y) if is_sparse(A) else DensePanel(A, y, single)
+
+
+def full_gram(A: Matrix) -> Array:
+    """AᵀA as a dense array."""
+    if not is_sparse(A):
+        row_major = not A.flags.f_contiguous
+        return blas.row_products(read_only(A if row_major else A.T), row_major)
+    G = np.empty((A.shape[1], A.shape[1]))
+    columns.extend_sparse_gram(columns.columns_of(A), A.shape[0], 0, G)
+    return G
+
+
+@jit
+def measure(members: Array, x: Array, c: Array) -> tuple[float, float, int]:
+    """‖x‖₁, xᵀc and the number of non-zeros."""
+    l1, alignment, nonzeros = 0.0, 0.0, 0
+    for slot in range(len(x)):
+        l1 += abs(x[slot])
+        alignment += x[slot] * c[members[slot]]
+        nonzeros += x[slot] != 0
+    return l1, alignment, nonzeros
+
+
+@jit
+def _evaluate(A: Columns, y: Array, members: Array, x: Array, r: Array, c: Array) -> float:
+    squared = columns.residual(A, y, members, x, r)
+    columns.correlate(A, r, c)
+    return squared
+
+
+@jit
+def _evaluate_by_rows(A: Array, y: Array, members: Array, x: Array, r: Array, c: Array) -> float:
+    """One trip through memory: a block of rows is still in cache for its second use."""
+    n, p = A.shape
+    spread, part = np.zeros(p), np.empty(p)
+    for t in range(len(x)):
+        spread[members[t]] = x[t]
+    c[:] = 0.0
+    squared, height = 0.0, max(40_000 // p, 16)
+    for top in range(0, n, height):
+        block, rest = A[top : top + height], r[top : top + height]
+        if 8 * len(x) > p:
+            blas.matvec(block, False, spread, rest)
+        else:
+            for i in range(len(block)):
+                row, fitted = block[i], 0.0
+                for t in range(len(x)):
+                    fitted += row[np.uint64(members[t])] * x[t]
+                rest[i] = fitted
+        for i in range(len(rest)):
+            rest[i] = y[top + i] - rest[i]
+            squared += rest[i] ** 2
+        blas.matvec(block, True, rest, part)
+        for j in range(p):
+            c[j] += part[j]
+    return squared
+
+
+@jit
+def _gather(
+    stored: Array, row_major: bool, members: Array, start: int, copy: Array, diagonal: Array
+) -> bool:
+    """Copy the new columns; True if any is outside the range that single precision can square."""
+    n = copy.shape[1]
+    diagonal[start : len(members)] = 0.0
+    height = 32 if row_major else n
+    for top in range(0, n, height):
+        for slot in range(start, len(members)):
+            target, total, j = copy[slot, top : top + height], 0.0, members[slot]
+            if row_major:
+                block = stored[top : top + height]
+                for i in range(len(target)):
+                    target[i] = block[i, j]
+                    total += block[i, j] ** 2
+            else:
+                source = stored[j]
+                for i in range(n):
+                    target[i] = source[i]
+                    total += source[i] ** 2
+            diagonal[slot] += total
+    for slot in range(start, len(members)):
+        if diagonal[slot] != 0 and not _SINGLE_RANGE[0] < diagonal[slot] < _SINGLE_RANGE[1]:
+            return True
+    return False
+
+
+@jit
+def _keep_rows(copy: Array, kept: Array) -> None:
+    for slot in range(len(kept)):
+        if kept[slot] != slot:
+            source, target = copy[kept[slot]], copy[slot]
+            for i in range(len(target)):
+                target[i] = source[i]
+
+
+@jit
+def _extend_dense_gram(copy: Array, start: int, G: Array) -> None:
+    size, n = copy.shape
+    part = np.empty((size, size - start), copy.dtype)
+    height = _ROWS_PER_SUM if copy.itemsize == 4 else n
+    for top in range(0, n, height):
+        old, new = copy[:start, top : top + height], copy[start:, top : top + height]
+        if start:
+            blas.matmul(old, False, new, True, part[:start])
+        blas.rank_update(new, False, 1.0, 0.0, part[start:])
+        for a in range(size):
+            skip = max(a - start, 0)
+            source, target = part[a, skip:], G[a, start + skip : size]
+            for b in range(len(target)):
+                target[b] = source[b] + (target[b] if top else 0.0)
+    blas.mirror(G[:size, :size], start)
