@@ -1,0 +1,1 @@
+"""From a config to stored results. Nothing here knows a problem by name."""

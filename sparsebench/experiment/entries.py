@@ -1,0 +1,177 @@
+"""Validate the entries of `dataset` and `solvers`."""
+
+import inspect
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from sparsebench.core.errors import InputError, spelled, unknown
+from sparsebench.core.parameters import check_option, check_options, options_of
+from sparsebench.core.problem import Kind
+from sparsebench.core.solver import traits_of
+from sparsebench.datasets import named, sources, synthetic
+from sparsebench.datasets.preprocess import Preprocess
+from sparsebench.experiment import code, registry
+from sparsebench.experiment.document import Document
+from sparsebench.experiment.specs import DatasetSpec, SolverSpec, Values
+from sparsebench.experiment.text import describe_values
+
+Spec = TypeVar("Spec", DatasetSpec, SolverSpec)
+
+PROBLEM_ARGUMENTS = 3  # data, tol and the solver's name come before a problem's parameters
+_SOURCES = ("libsvm", "file", "synthetic", "builtin", "points")
+_SPELLINGS = {
+    "standardise": "standardize",
+    "normalise": "normalize",
+    "normalise-rows": "normalize-rows",
+}
+
+
+def one_of(what: str, name: Any, choices: Any) -> str:
+    if (proper := spelled(str(name), choices)) not in choices:
+        raise InputError(unknown(what, name, choices))
+    return proper
+
+
+def _plug_in(name: str, what: str, group: str, built_in: Any, folder: Path) -> code.Code:
+    if code.is_file_reference(name):
+        return code.from_file(name, folder)
+    installed = registry.installed(group)
+    return code.from_module(installed[one_of(what, name, [*built_in, *installed])])
+
+
+def preprocessing(value: Any) -> Preprocess:
+    word = str(value).lower()
+    return one_of("preprocess", _SPELLINGS.get(word, word), get_args(Preprocess))  # type: ignore[return-value]
+
+
+def _source(source: str, what: Any, folder: Path) -> DatasetSpec:
+    def spec(label: str, what: Any, reader: Callable[..., Any]) -> DatasetSpec:
+        return DatasetSpec(label, source, what, reader, 1, {}, "none")
+
+    if source == "points":
+        return spec("points", what, sources.read_points)
+    if not isinstance(what, str | int):
+        raise InputError("should be one name; for several, make `dataset` a list")
+    name = str(what)
+    if source == "file":
+        path = code.local_path(name, folder)
+        if not os.path.isfile(path):
+            beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+            if not os.path.isfile(path := path.with_name(spelled(path.name, beside))):
+                hint = unknown("file", path.name, beside).partition("; did")[2]
+                raise InputError(f"there is no file {path}" + (f"; did{hint}" if hint else ""))
+        stem = Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
+        return spec(stem, path, sources.read_file)
+    if source == "libsvm":
+        name = named.known_name(name)
+        return spec(name, name, sources.read_named)
+    if source == "builtin":
+        name = one_of("built-in dataset", name.replace("_", "-"), sources.BUILTIN)
+        return spec(name, name, sources.read_builtin)
+    if (proper := spelled(name, synthetic.GENERATORS)) in synthetic.GENERATORS:
+        return spec(proper, proper, synthetic.GENERATORS[proper])
+    plug_in = _plug_in(name, "generator", registry.DATASET_GROUP, synthetic.GENERATORS, folder)
+    make = plug_in.load()
+    return replace(spec(name, plug_in.name, make), supplied=leading_arguments(make), code=plug_in)
+
+
+def leading_arguments(generator: Callable[..., Any]) -> int:
+    """A user's generator gets a seeded NumPy generator if its first parameter is `rng`."""
+    return int(list(inspect.signature(generator).parameters)[:1] == ["rng"])
+
+
+def dataset_entry(document: Document, index: int, entry: Any) -> DatasetSpec:
+    where = "dataset", index
+    with document.at(*where):
+        if not isinstance(entry, dict):
+            raise InputError(
+                f"should be a mapping, such as {{libsvm: {entry}}} or {{file: {entry}}}"
+            )
+        options = document.respelled(entry, where, [*_SOURCES, "preprocess", "name"])
+        given = [source for source in _SOURCES if source in options]
+        if len(given) != 1:
+            for key in options if not given else ():
+                if "did you mean" in (complaint := unknown("source", key, _SOURCES)):
+                    raise document.error((*where, key), complaint)
+            raise InputError(f"give exactly one of {', '.join(_SOURCES)}")
+        with document.at(*where, given[0]):
+            source, what = given[0], options.pop(given[0])
+            if source == "file" and code.is_file_reference(str(what)):
+                source = "synthetic"
+            spec = _source(source, what, document.folder)
+        with document.at(*where, "preprocess"):
+            method = preprocessing(options.pop("preprocess", None))
+        label = str(options.pop("name", spec.label))
+        accepted = options_of(spec.reader, spec.supplied)
+        options = document.respelled(options, where, accepted) if spec.code is None else options
+        for key in options.keys() - accepted.keys() if spec.code is None else ():
+            raise document.error(
+                (*where, key), unknown("key", key, [*accepted, "preprocess", "name"])
+            )
+        options = check_options(spec.reader, options, spec.supplied)
+    return replace(spec, label=label, options=options, preprocess=method)
+
+
+def solver_value(spec: SolverSpec, kind: Kind, name: str, value: Any) -> tuple[bool, Any]:
+    """The checked value, and whether it overrides a parameter of the problem."""
+    solver = spec.code.load()
+    supplied = traits_of(solver).supplied
+    overridable = options_of(kind.build, PROBLEM_ARGUMENTS) if kind.trial_metrics else {}
+    if name in overridable and name not in options_of(solver, supplied):
+        return True, check_option(kind.build, name, value, PROBLEM_ARGUMENTS)
+    return False, check_option(solver, name, value, supplied)
+
+
+def solver_entry(document: Document, kind: Kind, index: int, entry: Any) -> SolverSpec:
+    with document.at("solvers", index):
+        name, given = (
+            next(iter(entry.items())) if isinstance(entry, dict) and entry else (entry, None)
+        )
+        several = isinstance(entry, dict) and len(entry) > 1
+        if several or not isinstance(name, str) or not isinstance(given, dict | None):
+            raise InputError("write a solver as `name`, or as `name: {parameter: value}`")
+        proper = spelled(name, kind.solvers)
+        if proper in kind.solvers:
+            source = code.from_module(kind.solvers[proper])
+        else:
+            source = _plug_in(name, "solver", registry.SOLVER_GROUP, kind.solvers, document.folder)
+            source.load()
+    given = dict(given or {})
+    spec = SolverSpec(str(given.pop("name", proper)), proper, source, {}, {})
+    with document.at("solvers", index, name):
+        for key, value in given.items():
+            overrides, checked = solver_value(spec, kind, key, value)
+            (spec.overrides if overrides else spec.options)[key] = checked
+    return spec
+
+
+def with_distinct_labels(document: Document, section: str, specs: list[Spec]) -> list[Spec]:
+    """Entries that share a label get the settings in which they differ added to it."""
+
+    def settings(spec: Spec) -> Values:
+        if isinstance(spec, SolverSpec):
+            return {**spec.options, **spec.overrides}
+        place = (
+            {"file": os.path.relpath(spec.what, document.folder)} if spec.source == "file" else {}
+        )
+        return {**place, **spec.options, "preprocess": spec.preprocess}
+
+    labelled = []
+    for spec in specs:
+        twins = [settings(other) for other in specs if other.label == spec.label]
+        own = {k: v for k, v in settings(spec).items() if any(t.get(k) != v for t in twins)}
+        labelled.append(
+            replace(spec, label=f"{spec.label} ({describe_values(own)})") if own else spec
+        )
+    seen: Counter[str] = Counter()
+    for index, spec in enumerate(labelled):
+        seen[spec.label] += 1
+        if seen[spec.label] > 1:
+            raise document.error(
+                (section, index), f"{spec.label!r} is listed twice; give each a `name`"
+            )
+    return labelled

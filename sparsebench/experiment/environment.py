@@ -1,0 +1,105 @@
+"""The machine and the software that results depend on."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import sparsebench
+
+_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn", "celer", "skglm")
+_SPEED_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NUMBA_DISABLE_JIT", "NUMBA_CPU_NAME")
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
+)  # fmt: skip
+_SOURCES = ("core", "kernels", "problems", "datasets", "experiment")
+
+
+def _installed() -> dict[str, str]:
+    """Versions by distribution, from folder names: `importlib.metadata` is 50 times slower."""
+    versions: dict[str, str] = {}
+    for folder in sys.path:
+        with contextlib.suppress(OSError):
+            for entry in os.listdir(folder or "."):
+                if found := re.fullmatch(r"([^-]+)-([^-]+)(-.*)?\.(dist|egg)-info", entry):
+                    versions.setdefault(found[1].lower(), found[2])
+    return versions
+
+
+@functools.cache
+def _distributions() -> Mapping[str, list[str]]:
+    from importlib.metadata import packages_distributions
+
+    return packages_distributions()
+
+
+def version_of(module: str) -> str:
+    versions = _installed()
+    names = [module] if module.lower() in versions else _distributions().get(module, [])
+    return ",".join(versions.get(re.sub(r"[-.]", "_", name.lower()), "") for name in sorted(names))
+
+
+def _cpu() -> str:
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as info:
+        for line in info:
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor()
+
+
+def describe() -> dict[str, Any]:
+    """A cached curve is reused only while all of this is unchanged."""
+    versions, root = _installed(), Path(sparsebench.__file__).parent
+    code = hashlib.sha256()
+    for path in sorted(path for folder in _SOURCES for path in (root / folder).rglob("*.py")):
+        code.update(path.read_bytes())
+    return {
+        "versions": {
+            "sparsebench": sparsebench.__version__,
+            "python": platform.python_version(),
+            **{name: versions.get(name.replace("-", "_")) for name in _LIBRARIES},
+        },
+        "code": code.hexdigest()[:16],
+        "cpu": _cpu(),
+        "cores": os.cpu_count(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "settings": {name: os.environ[name] for name in _SPEED_SETTINGS if name in os.environ},
+    }
+
+
+def pin_threads(threads: int) -> list[dict[str, Any]]:
+    """Limit every BLAS and OpenMP pool, loaded or to come, and report what is then in force."""
+    from threadpoolctl import ThreadpoolController
+
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    if numba := sys.modules.get("numba"):
+        # Numba reads this setting at import, and sizes its own pool by it when first used.
+        numba.config.NUMBA_NUM_THREADS = min(threads, numba.config.NUMBA_NUM_THREADS)
+    pools = ThreadpoolController()
+    pools.limit(limits=threads)
+    kept = "internal_api", "version", "architecture", "num_threads"
+    return sorted(({key: pool.get(key) for key in kept} for pool in pools.info()), key=repr)
+
+
+def git_commit(folder: Path) -> str | None:
+    command = [
+        "git",
+        "-C",
+        str(folder),
+        "describe",
+        "--always",
+        "--dirty",
+        "--abbrev=40",
+        "--exclude=*",
+    ]
+    try:
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+    except OSError:
+        return None

@@ -1,0 +1,128 @@
+"""Write an experiment's result files from the cache, a run at a time."""
+
+import contextlib
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterable
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.core.errors import InputError
+from sparsebench.datasets.files import digest as file_digest
+from sparsebench.experiment import folder as names
+from sparsebench.experiment.cache import Cache
+from sparsebench.experiment.folder import Folder
+from sparsebench.experiment.plan import digest
+from sparsebench.experiment.specs import Values
+from sparsebench.experiment.text import to_cell
+
+FORMAT_VERSION = 1
+
+
+class Row(NamedTuple):
+    key: str
+    labels: Values  # dataset, the grid's keys, solver, repeat and trial
+    instance: str
+
+
+def export(
+    folder: Folder, cache: Cache, rows: Callable[[], Iterable[Row]], keys: list[str],
+    manifest: dict[str, Any],
+) -> None:  # fmt: skip
+    """The files are made in the private folder, then moved into place with the manifest last."""
+    traced: dict[str, None] = dict.fromkeys(["iteration", "seconds", "objective"])
+    final: dict[str, None] = {}
+    offsets, pools = [0], {}
+    for row in rows():
+        outcome, length = cache.outcome(row.key)
+        traced.update(dict.fromkeys(outcome["columns"]))
+        final.update(dict.fromkeys(outcome["final"]))
+        pools.update({repr(pool): pool for pool in outcome.get("pools", [])})
+        offsets.append(offsets[-1] + length)
+    staged = {name: folder.private / name for name in names.STORED}
+    try:
+        with contextlib.ExitStack() as stack:
+            summary, traces = (
+                stack.enter_context(open(staged[name], "w", encoding="utf-8", newline=""))
+                for name in (names.SUMMARY, names.TRACES)
+            )
+            solutions, exhibits = (
+                stack.enter_context(
+                    zipfile.ZipFile(staged[name], "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+                )
+                for name in (names.SOLUTIONS, names.EXHIBITS)
+            )
+            with solutions.open("offsets.npy", "w") as member:
+                np.save(member, np.array(offsets))
+            values = stack.enter_context(solutions.open("values.npy", "w", force_zip64=True))
+            header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (offsets[-1],)}
+            np.lib.format.write_array_header_1_0(values, header)
+            tables = _Tables(summary, traces, keys, list(traced), list(final))
+            for number, row in enumerate(rows()):
+                record = cache.get(row.key)
+                tables.add(number, row, json.loads(record.outcome), record.trace)
+                values.write(record.solution)
+                if record.exhibits:
+                    with zipfile.ZipFile(io.BytesIO(record.exhibits)) as arrays:
+                        for name in arrays.namelist():
+                            exhibits.writestr(f"{number}/{name}", arrays.read(name))
+        content = digest(manifest["config"], file_digest(staged[names.SUMMARY]))
+        manifest = {
+            "format_version": FORMAT_VERSION, **manifest, "blas": list(pools.values()),
+            "runs": len(offsets) - 1, "content": content,
+        }  # fmt: skip
+        text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
+        staged[names.MANIFEST].write_text(text, encoding="utf-8")
+        if folder.stored_manifest().get("content") != content:
+            folder.discard_drawings()
+        for name, path in staged.items():
+            path.replace(folder.path / name)
+    finally:
+        for path in staged.values():
+            path.unlink(missing_ok=True)
+
+
+def require_writable_format(folder: Folder) -> None:
+    version = folder.stored_manifest().get("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{folder.path} is in format {version}, from a later release; choose --out"
+        )
+
+
+class _Tables:
+    def __init__(
+        self,
+        summary: IO[str],
+        traces: IO[str],
+        keys: list[str],
+        traced: list[str],
+        final: list[str],
+    ) -> None:
+        self._summary, self._traces = csv.writer(summary, lineterminator="\n"), traces
+        self._keys, self._traced, self._final = keys, traced, final
+        self._prefix = io.StringIO()
+        self._prefix_writer = csv.writer(self._prefix, lineterminator="\n")
+        csv.writer(traces, lineterminator="\n").writerow(map(to_cell, [*keys, *traced, "run"]))
+        columns = [*keys, "status", "reason", *traced, *final, "form", "instance", "run"]
+        self._summary.writerow(map(to_cell, columns))
+
+    def add(self, number: int, row: Row, outcome: dict[str, Any], trace: bytes) -> None:
+        labels, columns = [to_cell(row.labels.get(key)) for key in self._keys], outcome["columns"]
+        self._prefix.seek(0)
+        self._prefix.truncate()
+        self._prefix_writer.writerow(labels)
+        prefix = self._prefix.getvalue()[:-1]
+        places = [columns.index(name) if name in columns else None for name in self._traced]
+        cells = [""] * len(places)
+        for point in np.frombuffer(trace).reshape(-1, len(columns) or 1).tolist():
+            cells = ["" if at is None else repr(point[at]).removesuffix(".0") for at in places]
+            self._traces.write(f"{prefix},{','.join(cells)},{number}\n")
+        final = [to_cell(outcome["final"].get(name)) for name in self._final]
+        status = [outcome["status"], to_cell(outcome["reason"])]
+        self._summary.writerow(
+            [*labels, *status, *cells, *final, outcome["form"], row.instance, number]
+        )

@@ -1,0 +1,95 @@
+"""List what an experiment runs: draws of data, the cells on each, and the runs in each cell."""
+
+import hashlib
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sparsebench.experiment.specs import Axis, DatasetSpec, Experiment, SolverSpec, Values
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One dataset, at one point of its part of the grid, in one trial."""
+
+    spec: DatasetSpec
+    point: Values  # by grid key
+    options: Values
+    trial: int
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of the problem's part of the grid."""
+
+    point: Values
+    parameters: Values
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One solver, at one point of its part of the grid."""
+
+    spec: SolverSpec
+    point: Values
+    options: Values
+    overrides: Values
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def axes_for(experiment: Experiment, index: int, *targets: str) -> list[Axis]:
+    return [
+        axis
+        for axis in experiment.axes
+        if axis.target in targets and (axis.target == "problem" or index in axis.members)
+    ]
+
+
+def _points(axes: list[Axis]) -> Iterator[Values]:
+    for values in itertools.product(*(axis.values for axis in axes)):
+        yield {axis.key: value for axis, value in zip(axes, values, strict=True)}
+
+
+def _settings(axes: list[Axis], point: Values, target: str) -> Values:
+    return {axis.parameter: point[axis.key] for axis in axes if axis.target == target}
+
+
+def draws(experiment: Experiment) -> Iterator[Draw]:
+    for index, spec in enumerate(experiment.datasets):
+        axes = axes_for(experiment, index, "dataset")
+        for point in _points(axes):
+            options = {**spec.options, **_settings(axes, point, "dataset")}
+            for trial in range(experiment.trials):
+                yield Draw(spec, point, options, trial)
+
+
+def cells(experiment: Experiment) -> list[Cell]:
+    points = _points(axes_for(experiment, 0, "problem"))
+    return [Cell(point, {**experiment.parameters, **point}) for point in points]
+
+
+def variants(experiment: Experiment) -> list[Variant]:
+    found = []
+    for index, spec in enumerate(experiment.solvers):
+        axes = axes_for(experiment, index, "solver", "override")
+        for point in _points(axes):
+            options = {**spec.options, **_settings(axes, point, "solver")}
+            overrides = {**spec.overrides, **_settings(axes, point, "override")}
+            found.append(Variant(spec, point, options, overrides))
+    return found
+
+
+def count_runs(experiment: Experiment) -> int:
+    def size(members: int, *targets: str) -> int:
+        return sum(
+            math.prod(len(axis.values) for axis in axes_for(experiment, index, *targets))
+            for index in range(members)
+        )
+
+    data = size(len(experiment.datasets), "dataset") * experiment.trials
+    solvers = size(len(experiment.solvers), "solver", "override") * experiment.repeats
+    return data * size(1, "problem") * solvers

@@ -1,0 +1,183 @@
+"""Read a results folder."""
+
+import csv
+import functools
+import io
+import itertools
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.errors import InputError
+from sparsebench.core.recorder import FAILURES, STATUSES
+from sparsebench.experiment import folder as names
+from sparsebench.experiment.export import FORMAT_VERSION
+from sparsebench.experiment.text import text_of, value_of
+
+_TEXT_COLUMNS = "dataset", "solver", "status", "reason", "form", "instance"
+_DAMAGE = OSError, ValueError, KeyError, IndexError, TypeError, csv.Error, zipfile.BadZipFile
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A row of the summary, with the curve and the arrays that belong to it."""
+
+    number: int
+    dataset: str
+    point: dict[str, Any]  # the grid's keys for the dataset and the problem
+    solver: str
+    variant: dict[str, Any]  # the grid's keys for this solver
+    repeat: int
+    trial: int
+    status: str
+    reason: str
+    form: str
+    instance: str
+    values: dict[str, float] = field(repr=False)
+    results: "Results" = field(repr=False)
+
+    @property
+    def trace(self) -> dict[str, Array]:
+        """The curve's columns. A column that this run lacks is NaN."""
+        columns, table, spans = self.results._curves
+        return dict(zip(columns, table[spans.get(self.number, slice(0))].T, strict=True))
+
+    @property
+    def solution(self) -> Array | None:
+        return self.results.solutions[self.number]
+
+    def exhibit(self, name: str) -> Array | None:
+        """An array kept for figures, such as `iterates`; only first repeats and trials have any."""
+        archive, members = self.results._exhibits
+        return archive[f"{self.number}/{name}"] if f"{self.number}/{name}" in members else None
+
+
+class Results:
+    """`summary` and `traces` are pandas tables; `solutions[i]` belongs to the summary's run i."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser()
+        if not (self.folder / names.MANIFEST).is_file():
+            raise InputError(f"{self.folder} is not a results folder: it has no {names.MANIFEST}")
+        try:
+            self.manifest: dict[str, Any] = json.loads((self.folder / names.MANIFEST).read_bytes())
+            version = self.manifest["format_version"]
+            if version != FORMAT_VERSION:
+                raise InputError(
+                    f"{self.folder} is in format {version}; upgrade sparsebench to read it"
+                )
+            self.config: dict[str, Any] = self.manifest["config"]
+            self.problem: str = self.config["problem"]
+            self.runs = list(self._read_runs())
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise self._damaged(error) from None
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self.runs)} {self.problem} runs in {self.folder}>"
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs if run.status in FAILURES]
+
+    def _damaged(self, error: Exception) -> InputError:
+        return InputError(
+            f"{self.folder}: the result files are damaged ({type(error).__name__}: {error}); "
+            "run the experiment again to rewrite them"
+        )
+
+    def _rows(self, name: str) -> Iterator[list[str]]:
+        with open(self.folder / name, encoding="utf-8-sig", newline="") as file:
+            yield from filter(None, csv.reader(file))
+
+    def _read_runs(self) -> Iterator[Run]:
+        rows, keys = self._rows(names.SUMMARY), self.manifest["keys"]
+        header = [text_of(name) for name in next(rows, [])]
+        parse = functools.cache(value_of)
+        for cells in rows:
+            row = dict(zip(header, cells, strict=True))
+            dataset, solver, status, reason, form, instance = (
+                text_of(row.pop(c)) for c in _TEXT_COLUMNS
+            )
+            number, repeat, trial = (int(row.pop(c)) for c in ("run", "repeat", "trial"))
+            point, variant = (
+                {key: parse(cell) for key in keys[part] if (cell := row.pop(key))}
+                for part in ("cell", "solver")
+            )
+            if status not in STATUSES:
+                raise ValueError(f"{status!r} is not a status")
+            values = {name: float(cell) for name, cell in row.items() if cell}
+            yield Run(
+                number, dataset, point, solver, variant, repeat, trial, status, reason, form,
+                instance, values, self,
+            )  # fmt: skip
+
+    @functools.cached_property
+    def _curves(self) -> tuple[list[str], Array, dict[int, slice]]:
+        try:
+            rows = self._rows(names.TRACES)
+            header = next(rows, [])
+            first = header.index("iteration")
+            numbers = itertools.chain.from_iterable(row[first:] for row in rows)
+            table = np.fromiter((float(cell) if cell else math.nan for cell in numbers), float)
+            table = table.reshape(-1, len(header) - first)
+            table = table[np.argsort(table[:, header.index("run") - first], kind="stable")]
+            runs, starts = np.unique(table[:, header.index("run") - first], return_index=True)
+        except _DAMAGE as error:
+            raise self._damaged(error) from None
+        spans = map(slice, starts.tolist(), [*starts.tolist()[1:], len(table)])
+        return header[first:], table, dict(zip(map(int, runs), spans, strict=False))
+
+    @functools.cached_property
+    def _exhibits(self) -> tuple[Any, set[str]]:
+        if not (self.folder / names.EXHIBITS).exists():  # a baseline need not keep its arrays
+            return None, set()
+        try:
+            archive = np.load(io.BytesIO((self.folder / names.EXHIBITS).read_bytes()))
+        except _DAMAGE as error:
+            raise self._damaged(error) from None
+        return archive, set(archive.files)
+
+    @functools.cached_property
+    def solutions(self) -> list[Array | None]:
+        """The final iterate of each run; None where a run gave none."""
+        if not (self.folder / names.SOLUTIONS).exists():
+            return [None] * self.manifest["runs"]
+        try:
+            with np.load(self.folder / names.SOLUTIONS) as stored:
+                values, offsets = stored["values"], stored["offsets"]
+        except _DAMAGE as error:
+            raise self._damaged(error) from None
+        return [values[a:b] if b > a else None for a, b in itertools.pairwise(offsets)]
+
+    def _table(self, name: str) -> Any:
+        import pandas as pd
+
+        return pd.read_csv(
+            self.folder / name,
+            converters=dict.fromkeys(_TEXT_COLUMNS, text_of),
+            keep_default_na=False,
+            na_values={
+                column: ["", "nan"]
+                for column in next(self._rows(name))
+                if column not in _TEXT_COLUMNS
+            },
+            float_precision="round_trip",
+        ).rename(columns=text_of)
+
+    @functools.cached_property
+    def summary(self) -> Any:
+        return self._table(names.SUMMARY)
+
+    @functools.cached_property
+    def traces(self) -> Any:
+        return self._table(names.TRACES)

@@ -1,0 +1,67 @@
+"""A config after validation: what to load, what to run, and under which limits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sparsebench.core.problem import Kind
+from sparsebench.core.recorder import Budget
+from sparsebench.datasets.preprocess import Preprocess
+from sparsebench.experiment.code import Code
+
+Values = dict[str, Any]
+Grid = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class DatasetSpec:
+    label: str
+    source: str  # libsvm, file, builtin, points or synthetic
+    what: Any
+    reader: Callable[..., Any]
+    supplied: int  # how many leading arguments the reader is given
+    options: Values
+    preprocess: Preprocess
+    code: Code | None = None  # of a user's generator
+
+
+@dataclass(frozen=True)
+class SolverSpec:
+    label: str
+    name: str
+    code: Code
+    options: Values
+    overrides: Values  # of the problem's parameters
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One key of the grid. `members` are the datasets or solvers that it applies to."""
+
+    key: str
+    target: str  # dataset, problem, solver or override
+    parameter: str
+    values: list[Any]
+    members: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    file: Path | None
+    kind: Kind
+    datasets: list[DatasetSpec]
+    solvers: list[SolverSpec]
+    parameters: Values
+    code: dict[str, Code]  # for the parameters that name a function
+    axes: list[Axis]
+    tol: float
+    budget: Budget
+    memory_gb: float | None
+    repeats: int
+    trials: int
+    seed: int
+    threads: int
+    plots: list[str] | None
+    resolved: Values  # the config with its defaults filled in, as the manifest records it

@@ -1,0 +1,234 @@
+"""What a worker process does: certify a cell's optimum, or time one run."""
+
+import copy
+import io
+import json
+import math
+import random
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.errors import InputError, Skip
+from sparsebench.core.problem import Data, Optimum, Problem
+from sparsebench.core.recorder import FAILURES, Budget, Curve, Recorder, describe_error
+from sparsebench.core.solver import import_requirements, traits_of
+from sparsebench.core.tape import Tape
+from sparsebench.experiment import environment, registry
+from sparsebench.experiment.code import Code
+from sparsebench.experiment.plan import Variant
+from sparsebench.experiment.specs import Values
+
+_WARM_UP = Budget(iterations=3)
+_LEAST_REFERENCE_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all of an experiment's tasks share."""
+
+    kind: str
+    tol: float
+    budget: Budget
+    memory_gb: float | None
+    threads: int
+    variants: list[Variant]
+    code: dict[str, Code]
+
+
+@dataclass(eq=False)
+class Instance:
+    """A cell on one draw of data."""
+
+    key: str
+    label: str
+    data: Data
+    parameters: Values
+    seed: int
+    optimum: Optimum | None = None
+    certified: bool = False  # whether the optimum has been looked for
+
+
+class Task(NamedTuple):
+    key: str
+    instance: Instance
+    variant: int
+    exhibits: bool  # whether to keep the arrays that figures use
+
+
+class Record(NamedTuple):
+    """A finished run, ready to store."""
+
+    key: str
+    reusable: bool
+    outcome: str  # JSON: status, reason, trace columns, and final values
+    trace: bytes
+    solution: bytes
+    exhibits: bytes
+
+
+class Bench:
+    """Runs tasks inside one worker, remembering the problem it built last."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.kind = registry.kinds()[setup.kind]
+        self._built: tuple[Instance | None, dict[Any, Problem]] = None, {}
+        self._warm: set[Any] = set()
+        self._solvers: dict[Code, Callable[..., Any]] = {}
+        self._recorder: Recorder | None = None
+        self._pools: list[dict[str, Any]] = []
+        self._modules, self._listening = 0, False
+
+    def import_solver(self, variant: int) -> Callable[..., Any]:
+        """Called before workers are forked too, so that they share one import."""
+        code = self.setup.variants[variant].spec.code
+        if code not in self._solvers:
+            solver = code.load()
+            import_requirements(solver)
+            self._solvers[code] = solver
+        return self._solvers[code]
+
+    def certify(self, instance: Instance, tape: Tape) -> Optimum | None:
+        tape.deadline = time.perf_counter() + max(
+            10 * self.setup.budget.seconds, _LEAST_REFERENCE_SECONDS
+        )
+        self._prepare_process()
+        return self._problem(instance, None).optimum()
+
+    def run(self, task: Task, tape: Tape) -> Record:
+        variant = self.setup.variants[task.variant]
+        problem = self._problem(task.instance, variant)
+        try:
+            solver = self.import_solver(task.variant)
+        except Skip as reason:
+            return self._record(task, problem, Curve(status="skipped", reason=str(reason)))
+        data = task.instance.data
+        types = variant.spec.code, repr(variant.options), type(data.A), type(problem)
+        if types not in self._warm:
+            # The real problem has the right array types, and a solver that breaks here has
+            # left its curve on the tape just as in a timed run.
+            self._warm.add(types)
+            seconds = self.setup.budget.seconds
+            curve = self._time(task, problem, solver, replace(_WARM_UP, seconds=seconds), tape)
+            if curve.status in FAILURES:
+                return self._record(task, problem, curve)
+        curve = self._time(task, problem, solver, self.setup.budget, tape)
+        return self._record(task, problem, curve, traits_of(solver).form)
+
+    def salvage(self, task: Task, tape: Tape, status: str, reason: str) -> Record:
+        """Score what a dead worker left on its tape."""
+        self._prepare_process()
+        problem = self._problem(task.instance, self.setup.variants[task.variant])
+        curve = Recorder(problem, self.setup.budget, task.instance.optimum, tape).finish(
+            status, reason
+        )
+        return self._record(task, problem, curve, traits_of(self.import_solver(task.variant)).form)
+
+    def _time(
+        self, task: Task, problem: Problem, solver: Callable[..., Any], budget: Budget, tape: Tape
+    ) -> Curve:
+        variant = self.setup.variants[task.variant]
+        self._prepare_process()
+        if not variant.spec.code.is_ours:
+            random.seed(task.instance.seed)
+            np.random.seed(task.instance.seed)
+        self._recorder = Recorder(problem, budget, task.instance.optimum, tape)
+        try:
+            # Nothing that a solver attaches to a copy reaches the scoring or the next run.
+            return self._recorder.run(solver, copy.copy(problem), variant.options)
+        finally:
+            self._recorder = None
+
+    def _prepare_process(self) -> None:
+        if len(sys.modules) == self._modules:  # else a new library may have brought a thread pool
+            return
+        np.seterr(all="ignore")
+        warnings.simplefilter("ignore", RuntimeWarning)
+        self._pools = environment.pin_threads(self.setup.threads)
+        if "numba" in sys.modules and not self._listening:
+            self._listen_to_compiler()
+        self._modules = len(sys.modules)
+
+    def _listen_to_compiler(self) -> None:
+        """A warm-up cannot reach every kernel, and compiling must not look like a hang."""
+        from numba.core import event
+
+        bench, self._listening = self, True
+
+        class Listener(event.Listener):  # type: ignore[misc]
+            depth = 0
+
+            def on_start(self, _: Any) -> None:
+                self.depth += 1
+                if self.depth == 1 and bench._recorder:
+                    bench._recorder.pause_for_compiler()
+
+            def on_end(self, _: Any) -> None:
+                self.depth -= 1
+                if self.depth == 0 and bench._recorder:
+                    bench._recorder.resume_after_compiler()
+
+        event.register("numba:compiler_lock", Listener())
+
+    def _problem(self, instance: Instance, variant: Variant | None) -> Problem:
+        if self._built[0] is not instance:
+            self._built = instance, {}
+        # Only problems judged by trials are posed differently for different solvers.
+        name, overrides = (variant.spec.name, variant.overrides) if variant else ("", {})
+        key = (name, repr(overrides)) if self.kind.trial_metrics else None
+        if key not in self._built[1]:
+            data, parameters = instance.data, {**instance.parameters, **overrides}
+            for parameter in self.kind.code_parameters:
+                if parameter in parameters:
+                    parameters[parameter] = self.setup.code[parameters[parameter]].load()
+            self._built[1][key] = self.kind.build(
+                data.protected(), self.setup.tol, name, **parameters
+            )
+        return self._built[1][key]
+
+    def _record(self, task: Task, problem: Problem, curve: Curve, form: str = "iterates") -> Record:
+        final: dict[str, float] = {}
+        arrays: dict[str, Array] = {}
+        if curve.x is not None:
+            try:
+                final = problem.describe(curve.x)
+                arrays = problem.exhibits(curve.x) if task.exhibits else {}
+            except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
+                curve.reason = curve.reason or describe_error(error)
+        if task.exhibits and curve.iterates and len(curve.iterates) == len(curve.rows):
+            arrays["iterates"] = np.array(curve.iterates)
+        if optimum := task.instance.optimum:
+            final.update(optimum=optimum.value, optimum_gap=optimum.value - optimum.bound)
+        return make_record(
+            task.key, curve, final, arrays, form, self._pools if task.exhibits else []
+        )
+
+
+def make_record(
+    key: str, curve: Curve, final: dict[str, float], arrays: dict[str, Array], form: str,
+    pools: list[dict[str, Any]],
+) -> Record:  # fmt: skip
+    outcome = {
+        "status": curve.status,
+        "reason": curve.reason,
+        "form": form,
+        "columns": list(curve.rows[0]) if curve.rows else [],
+        "final": {name: value for name, value in final.items() if not math.isnan(value)},
+    }
+    packed = io.BytesIO()
+    if arrays:
+        np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
+    if pools:
+        outcome["pools"] = pools
+    return Record(
+        key, curve.status not in (*FAILURES, "skipped"), json.dumps(outcome),
+        np.array([list(row.values()) for row in curve.rows], float).tobytes(),
+        b"" if curve.x is None else curve.x.tobytes(), packed.getvalue(),
+    )  # fmt: skip
