@@ -1,0 +1,22 @@
+"""Sparse recovery: find a sparse x with ‖y - Ax‖ ≤ ε, and measure it against the truth."""
+
+from sparsebench.core.problem import Kind
+from sparsebench.problems import lasso
+from sparsebench.problems.recovery.problem import build, check
+
+OWN_SOLVERS = {
+    "omp": f"{__name__}.omp:omp",
+    "lars": f"{__name__}.basis_pursuit:lars",
+    "basis-pursuit": f"{__name__}.basis_pursuit:basis_pursuit",
+}
+
+KINDS = [
+    Kind(
+        "recovery",
+        "find a sparse x with ‖y - Ax‖ ≤ ε, or by the Lasso at a given λ",
+        {**OWN_SOLVERS, **{n: s for n, s in lasso.SOLVERS.items() if n not in OWN_SOLVERS}},
+        build,
+        check,
+        trial_metrics=("l2_error", "support_distance"),
+    )
+]

@@ -1,0 +1,151 @@
+"""The recovery problem, posed with a bound on the residual or as a Lasso."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core.arrays import Array, Matrix, column_norms
+from sparsebench.core.errors import InputError, Unsolvable
+from sparsebench.core.parameters import Natural, NonNegative
+from sparsebench.core.problem import Data, Optimum, Problem, Scores
+from sparsebench.problems.lasso import SOLVERS as LASSO_SOLVERS
+from sparsebench.problems.lasso.problem import Lasso, absolute_lam, residual_of
+
+# Smooth solvers never reach zero, so the support is where |xⱼ|‖aⱼ‖ exceeds this share of the largest.
+SUPPORT_THRESHOLD = 1e-6
+EXACT = 1e-9  # a residual this small, relative to ‖y‖, counts as zero
+
+_IGNORE_LAM = "omp", "basis-pursuit"
+_LARGEST_EXHIBIT = 20_000
+
+
+class _Judge:
+    """Compares a solution with the truth, where the dataset knows it."""
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.norms = data, column_norms(data.A)
+
+    def metrics(self, x: Array, residual: float) -> Scores:
+        shares, truth, sigma = np.abs(x) * self.norms, self.data.truth, self.data.sigma
+        support = shares > SUPPORT_THRESHOLD * shares.max()
+        found = {"residual": residual, "nonzeros": int(np.count_nonzero(support))}
+        if truth is not None:
+            error, size = x - truth, max(found["nonzeros"], np.count_nonzero(truth))
+            found["l2_error"] = math.sqrt((error @ error) / (truth @ truth or 1.0))
+            found["support_distance"] = 1 - np.count_nonzero(truth[support]) / size if size else 0.0
+        if sigma:
+            ratio = residual**2 / (len(self.data.target) * sigma**2)
+            found["discrepancy"] = abs(math.log(ratio)) if ratio else math.inf
+        return found
+
+    def exhibits(self) -> dict[str, Array]:
+        truth = self.data.truth
+        return {} if truth is None or len(truth) > _LARGEST_EXHIBIT else {"truth": truth}
+
+    def shape(self) -> Scores:
+        (n, p), truth = self.data.A.shape, self.data.truth
+        return {} if truth is None else {"n_over_p": n / p, "k_over_n": np.count_nonzero(truth) / n}
+
+
+class Recovery(Problem):
+    """Solvers read `A`, `y`, `eps` and `k`; one of the last two may be None."""
+
+    lam = None
+
+    def __init__(self, data: Data, eps: float | None, k: int | None, tol: float) -> None:
+        self.A, self.y, self.eps, self.k, self.tol = data.A, data.target, eps, k, tol
+        self.size, self._judge = self.A.shape[1], _Judge(data)
+        require_atoms(self.A, k)
+
+    def score(self, x: Array) -> Scores:
+        r = residual_of(self.A, self.y, x)
+        return {"objective": float(np.abs(x).sum()), **self._judge.metrics(x, math.sqrt(r @ r))}
+
+    def solved(self, scores: Scores) -> bool:
+        return False  # being within ε does not make an iterate the method's answer
+
+    def accepts(self, scores: Scores) -> bool:
+        if self.k is not None:
+            return self.eps is None or scores["nonzeros"] >= self.k or self._fits(scores)
+        return self._fits(scores)
+
+    def _fits(self, scores: Scores) -> bool:
+        return meets(scores["residual"], self.eps or 0.0, math.sqrt(self.y @ self.y))
+
+    def describe(self, x: Array) -> Scores:
+        return self._judge.shape()
+
+    def exhibits(self, x: Array) -> dict[str, Array]:
+        return self._judge.exhibits()
+
+
+class PenalisedRecovery(Lasso):
+    """A Lasso that is also judged as a recovery, so every Lasso solver serves unchanged."""
+
+    def __init__(
+        self, data: Data, lam: float, eps: float | None, k: int | None, tol: float
+    ) -> None:
+        super().__init__(data.A, data.target, lam, tol)
+        self.eps, self.k, self._judge = eps, k, _Judge(data)
+        self.keeps_iterates = False
+
+    def score(self, x: Array) -> Scores:
+        r = residual_of(self.A, self.y, x)
+        return {**super().score(x), **self._judge.metrics(x, math.sqrt(r @ r))}
+
+    def solved(self, scores: Scores) -> bool:
+        # At λ = 0 every exact fit passes, long before it is the sparse one.
+        return self.lam > 0 and super().solved(scores)
+
+    def accepts(self, scores: Scores) -> bool:
+        return super().solved(scores)
+
+    def optimum(self) -> Optimum | None:
+        return None
+
+    def describe(self, x: Array) -> Scores:
+        return {**super().describe(x), **self._judge.shape()}
+
+    def exhibits(self, x: Array) -> dict[str, Array]:
+        return self._judge.exhibits()
+
+
+def meets(residual: Any, eps: float, length: Any) -> Any:
+    return residual <= eps + EXACT * length
+
+
+def out_of_reach(eps: float, least: float) -> Unsolvable:
+    return Unsolvable(
+        f"no x meets eps = {eps:g}: the smallest residual norm is {least:.6g}; raise eps to that"
+    )
+
+
+def require_atoms(A: Matrix, k: int | None) -> None:
+    if k is not None and k > A.shape[1]:
+        raise InputError(f"k = {k} is more than the {A.shape[1]} columns of A")
+
+
+def check(solver: str, values: Mapping[str, Any]) -> None:
+    penalties = ("lam" in values) + ("lam_ratio" in values)
+    if penalties > 1 or (not penalties and solver in LASSO_SOLVERS and solver != "lars"):
+        raise InputError(f"{solver} solves the Lasso: set exactly one of `lam` and `lam_ratio`")
+
+
+def build(
+    data: Data,
+    tol: float,
+    solver: str,
+    eps: NonNegative | None = None,
+    k: Natural | None = None,
+    lam: NonNegative | None = None,
+    lam_ratio: NonNegative | None = None,
+) -> Problem:
+    if solver in ("lars", "basis-pursuit"):
+        k = None
+    if eps is None and k is None:
+        eps = math.sqrt(len(data.target)) * (data.sigma or 0.0)
+    if (lam is None and lam_ratio is None) or solver in _IGNORE_LAM:
+        return Recovery(data, eps, k, tol)
+    return PenalisedRecovery(data, absolute_lam(data, lam, lam_ratio), eps, k, tol)
