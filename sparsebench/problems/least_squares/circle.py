@@ -1,0 +1,190 @@
+"""The geometric circle fit: p = (z₁, z₂, R) and rᵢ = R - ‖z - xᵢ‖."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.core.arrays import Array, as_floats, as_vector, read_only, require_finite
+from sparsebench.core.errors import InputError
+from sparsebench.kernels.jit import jit
+from sparsebench.problems.least_squares.problem import LeastSquares, Point
+
+# Where the centre lies on a data point, the distance has no gradient; any unit vector is a
+# subgradient, and one off the axes and diagonals also breaks symmetric ties.
+_ANY_X, _ANY_Y = 0.6, 0.8
+_MOST_DRAWN = 5000
+
+
+class _CirclePoint(NamedTuple):
+    p: Array
+    cost: float
+    R: Array
+    z: Array
+
+    def bend(self, step: Array) -> None:
+        return None  # `move` follows the valley instead
+
+
+class Circle(LeastSquares):
+    size = 3
+    names = "z1", "z2", "radius"
+
+    def __init__(self, points: Any, start: Any, tol: float) -> None:
+        points = as_floats(points, "points")
+        if points.ndim != 2 or points.shape[1] != 2:
+            raise InputError(f"a circle needs points in two columns, not of shape {points.shape}")
+        if len(points) < 3:
+            raise InputError(f"a circle needs at least 3 points, not {len(points)}")
+        self.points, self.rows, self.tol = read_only(np.ascontiguousarray(points)), len(points), tol
+        self.start = None if start is None else as_vector(start, "start")
+        if self.start is None:
+            self.first_damping = 0.0
+        elif len(self.start) != 3:
+            raise InputError("start must be (z1, z2, radius)")
+        self._x, self._y, thickness = _centroid(self.points)
+        if not thickness > 1e-10:
+            self._require_curved()
+
+    def _require_curved(self) -> None:
+        require_finite(self.points, "points")
+        centred = self.points - (self._x, self._y)
+        length, width = np.linalg.svd(centred - centred.mean(axis=0), compute_uv=False)
+        rounding = 1e-15 * math.sqrt(self.rows) * np.abs(self.points).max()
+        if width <= 1e-13 * length + rounding:
+            raise InputError("the points are collinear, so no circle fits them")
+
+    def initial(self) -> Array:
+        return self.best_start() if self.start is None else self.start.copy()
+
+    def best_start(self) -> Array:
+        return _taubin(self.points, self._x, self._y)
+
+    def at(self, p: Array) -> Point:
+        cost, R, z = _linearise(self.points, p, self._x, self._y)
+        return _CirclePoint(p, cost, R, z)  # type: ignore[return-value]
+
+    def move(self, p: Array, step: Array) -> Array:
+        return _move(p, step)
+
+    def residual(self, p: Array) -> Array:
+        return p[2] - np.hypot(self.points[:, 0] - p[0], self.points[:, 1] - p[1])
+
+    def jacobian(self, p: Array) -> Array:
+        J = np.ones((self.rows, 3))
+        J[:, :2] = self.points - p[:2]
+        J[~J[:, :2].any(axis=1), :2] = _ANY_X, _ANY_Y
+        J[:, :2] /= np.hypot(J[:, 0], J[:, 1])[:, None]
+        return J
+
+    def exhibits(self, x: Array) -> dict[str, Array]:
+        return {"points": self.points[:: 1 + self.rows // _MOST_DRAWN], "start": self.initial()}
+
+
+@jit
+def _centroid(points: Array) -> tuple[float, float, float]:
+    """The mean, and roughly the squared ratio of the cloud's width to its length."""
+    flat, m = points.reshape(-1), len(points)
+    sx = sy = xx = xy = yy = 0.0
+    for i in range(m):
+        x, y = flat[2 * i] - flat[0], flat[2 * i + 1] - flat[1]
+        sx, sy, xx, xy, yy = sx + x, sy + y, xx + x * x, xy + x * y, yy + y * y
+    xx, xy, yy = xx - sx * sx / m, xy - sx * sy / m, yy - sy * sy / m
+    rounding = 1e-19 * m * (flat[0] ** 2 + flat[1] ** 2)
+    thickness = xx / (xx + yy) * yy / (xx + yy + rounding) - xy / (xx + yy) * xy / (
+        xx + yy + rounding
+    )
+    return flat[0] + sx / m, flat[1] + sy / m, thickness - 1e-10 * rounding / (xx + yy)
+
+
+@jit
+def _taubin(points: Array, mean_x: float, mean_y: float) -> Array:
+    """Taubin's algebraic fit: the least principal axis of (x² + y², x, y), suitably scaled."""
+    flat, m = points.reshape(-1), len(points)
+    unit = 1 / (
+        abs(flat[0] - mean_x)
+        + abs(flat[1] - mean_y)
+        + abs(flat[2] - mean_x)
+        + abs(flat[3] - mean_y)
+        or 1.0
+    )
+    sx = sy = xx = xy = yy = qx = qy = qq = 0.0
+    for i in range(m):
+        x, y = (flat[2 * i] - mean_x) * unit, (flat[2 * i + 1] - mean_y) * unit
+        q = x * x + y * y
+        sx, sy, xx, xy, yy = sx + x, sy + y, xx + x * x, xy + x * y, yy + y * y
+        qx, qy, qq = qx + q * x, qy + q * y, qq + q * q
+    spread = (xx + yy) / m
+    factor = 0.5 / math.sqrt(spread)
+    moments = np.empty((3, 3))
+    moments[0, 0] = (qq - m * spread**2) * factor**2
+    moments[0, 1] = moments[1, 0] = (qx - spread * sx) * factor
+    moments[0, 2] = moments[2, 0] = (qy - spread * sy) * factor
+    moments[1, 1], moments[1, 2], moments[2, 1], moments[2, 2] = xx, xy, xy, yy
+    axis = np.linalg.eigh(moments)[1][:, 0]
+    # Where the best algebraic fit is a line, start from a very large circle.
+    curvature = 2 * math.copysign(max(abs(axis[0]), 1e-9), axis[0]) * factor * unit
+    p = np.empty(3)
+    p[0], p[1], p[2] = (
+        mean_x - axis[1] / curvature,
+        mean_y - axis[2] / curvature,
+        1 / abs(curvature),
+    )
+    return p
+
+
+@jit
+def _linearise(points: Array, p: Array, mean_x: float, mean_y: float) -> tuple[float, Array, Array]:
+    """One pass, with no Jacobian stored.
+
+    On a short arc J's columns are nearly dependent, and JᵀJ would lose them. The sums are taken in
+    the basis (1, across, along - 1) about the direction e from the centre to the points instead.
+    """
+    flat, m = points.reshape(-1), len(points)
+    z1, z2, radius = p[0], p[1], p[2]
+    reach = math.hypot(mean_x - z1, mean_y - z2)
+    ex, ey, level = 1.0, 0.0, 0.0
+    if reach > 0.5 * abs(radius):
+        ex, ey, level = (mean_x - z1) / reach, (mean_y - z2) / reach, 1.0
+    st = sa = tt = ta = aa = sr = tr = ar = rr = 0.0
+    for i in range(m):
+        x, y = flat[2 * i] - z1, flat[2 * i + 1] - z2
+        distance = math.sqrt(x * x + y * y)
+        inverse = 1 / distance
+        ux, uy = (x * inverse, y * inverse) if distance > 0 else (_ANY_X, _ANY_Y)
+        t, a, r = ex * uy - ey * ux, ex * ux + ey * uy - level, radius - distance
+        st, sa, tt, ta, aa = st + t, sa + a, tt + t * t, ta + t * a, aa + a * a
+        sr, tr, ar, rr = sr + r, tr + t * r, ar + a * r, rr + r * r
+    # The Cholesky factor C of those sums; then R = C times the change of basis.
+    c00 = math.sqrt(m)
+    c01, c02 = st / c00, sa / c00
+    c11 = math.sqrt(max(tt - c01**2, 1e-16 * tt, 1e-300))
+    c12 = (ta - c01 * c02) / c11
+    c22 = math.sqrt(max(aa - c02**2 - c12**2, 1e-16 * aa, 1e-300))
+    R, z = np.zeros((3, 3)), np.empty(3)
+    along = c02 + level * c00
+    R[0, 0], R[0, 1], R[0, 2] = along * ex - c01 * ey, along * ey + c01 * ex, c00
+    R[1, 0], R[1, 1] = c12 * ex - c11 * ey, c12 * ey + c11 * ex
+    R[2, 0], R[2, 1] = c22 * ex, c22 * ey
+    z[0] = sr / c00
+    z[1] = (tr - c01 * z[0]) / c11
+    z[2] = (ar - c02 * z[0] - c12 * z[1]) / c22
+    return 0.5 * rr, R, z
+
+
+@jit
+def _move(p: Array, step: Array) -> Array:
+    """Take the step in the coefficients of the circle's equation.
+
+    There the valley of a short arc is straight, and the curvature can change sign by way of a line;
+    in (z, R) a fit that starts on the wrong side runs off to infinity.
+    """
+    moved = p + step
+    growth = step[2] / p[2]
+    if p[2] > 0 and growth != 1:
+        x, y = step[0] / (1 - growth), step[1] / (1 - growth)
+        change = x * x + y * y + 2 * p[2] * step[2] / (1 - growth)  # of R²
+        if change > -(p[2] ** 2):
+            moved[0], moved[1] = p[0] + x, p[1] + y
+            moved[2] = p[2] + change / (p[2] + math.sqrt(p[2] ** 2 + change))
+    return moved

@@ -1,0 +1,125 @@
+"""Nonlinear least squares, as every solver sees it: a point, and the linear model around it."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.problem import Optimum, Problem, Scores
+from sparsebench.kernels.jit import jit
+
+_EPS = float(np.finfo(float).eps)
+_STALLED_NEAR_OPTIMUM = 1e-5  # about the least stationarity that comparing costs can resolve
+_REFERENCE_STEPS = 5000
+
+
+class Point(Protocol):
+    """Near p, ‖r(p + d)‖² is ‖r‖² - ‖z‖² + ‖z + Rd‖². R is k × k, so J need not be stored."""
+
+    p: Array
+    cost: float
+
+    @property
+    def R(self) -> Array: ...
+
+    @property
+    def z(self) -> Array: ...
+
+    def bend(self, step: Array) -> Array | None:
+        """The residual's second derivative along `step`, in the coordinates of z, if known."""
+
+
+@jit
+def progress_of(R: Array, z: Array, p: Array, cost: float, floor: float) -> tuple[float, float]:
+    """Stationarity, and the part of ‖r‖ that is only the rounding of p.
+
+    Stationarity is the share of ‖r‖ that a Gauss-Newton step could still remove: the gradient in
+    the problem's own metric, whatever the units.
+    """
+    size, removable = 0.0, 0.0
+    for i in range(len(p)):
+        removable += z[i] ** 2
+        for j in range(len(p)):
+            size += (R[i, j] * p[j]) ** 2
+    noise = 2 * _EPS * math.sqrt(size) + floor
+    excess = math.sqrt(removable) - noise
+    return 0.0 if excess <= 0 else excess / math.sqrt(2 * cost), noise
+
+
+class LeastSquares(Problem):
+    """Solvers read `initial()`, `residual(p)` and `jacobian(p)`, or the summary `at(p)`."""
+
+    keeps_iterates = True
+    first_damping = 1.0  # cautious, since a start may be far off
+    floor = 0.0  # a residual norm that counts as zero
+    rows: int
+    names: Sequence[str]
+
+    @abstractmethod
+    def initial(self) -> Array: ...
+
+    @abstractmethod
+    def residual(self, p: Array) -> Array: ...
+
+    @abstractmethod
+    def jacobian(self, p: Array) -> Array: ...
+
+    @abstractmethod
+    def at(self, p: Array) -> Point: ...
+
+    def move(self, p: Array, step: Array) -> Array:
+        """p + step, to first order; a problem may bend the step along its own valleys."""
+        return p + step
+
+    def progress(self, point: Point) -> tuple[float, float]:
+        return progress_of(point.R, point.z, point.p, point.cost, self.floor)
+
+    def scores(self, point: Point) -> Scores:
+        finite = math.isfinite(point.cost)
+        return {
+            "objective": point.cost,
+            "stationarity": self.progress(point)[0] if finite else math.nan,
+        }
+
+    def score(self, x: Array) -> Scores:
+        return self.scores(self.at(np.array(x)))
+
+    def solved(self, scores: Scores) -> bool:
+        return scores["stationarity"] <= self.tol
+
+    def accepts(self, scores: Scores) -> bool:
+        return scores["stationarity"] <= max(self.tol, _STALLED_NEAR_OPTIMUM)
+
+    def optimum(self) -> Optimum | None:
+        """No gap certifies a non-convex problem: this is the default solver's local minimum."""
+        from sparsebench.problems.least_squares.levenberg_marquardt import descend_from
+
+        start = self.at(self.initial())
+        steps = zip(
+            range(_REFERENCE_STEPS), descend_from(self, self.best_start(), 0.0), strict=False
+        )
+        cost = min(point.cost for _, point in steps)
+        return Optimum(cost, cost, max(start.cost, 1e3 * self.progress(start)[1] ** 2 / _EPS))
+
+    def best_start(self) -> Array:
+        return self.initial()
+
+    def standard_errors(self, p: Array) -> Array:
+        """From s²(JᵀJ)⁻¹; NaN without spare observations, or where J has lost rank."""
+        point, spare = self.at(np.array(p)), self.rows - self.size
+        norms = np.linalg.norm(point.R, axis=0)
+        if spare > 0 and norms.all() and np.isfinite(norms).all():
+            _, values, right = np.linalg.svd(point.R / norms)
+            if values[-1] > 1e-15 * values[0]:
+                spread = np.linalg.norm(right.T / values, axis=1) / norms
+                return math.sqrt(2 * point.cost / spare) * spread
+        return np.full(self.size, np.nan)
+
+    def describe(self, x: Array) -> Scores:
+        found = {}
+        for name, value, error in zip(self.names, x, self.standard_errors(x), strict=True):
+            found[f"fit.{name}"], found[f"stderr.{name}"] = float(value), float(error)
+        return found
