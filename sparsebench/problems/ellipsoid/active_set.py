@@ -1,0 +1,146 @@
+"""The default solver: Newton's method on a working set grown from the points furthest outside.
+
+Maximising ln det M(u) - n Σu over u ≥ 0 gives weights that sum to one without that constraint.
+The gradient is w - n and the Hessian is -(XᵀM⁻¹X) squared entrywise, so a Newton step is a
+non-negative quadratic program. Its solution has exact zeros, and so gives the true core set.
+"""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+
+from sparsebench.core import limits
+from sparsebench.core.arrays import Array
+from sparsebench.core.problem import Scores
+from sparsebench.core.solver import stops_itself
+from sparsebench.kernels import blas
+from sparsebench.kernels.active_set import NOT_DEFINITE
+from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.quadratic import minimise
+from sparsebench.kernels.select import count_above, largest
+from sparsebench.problems.ellipsoid import geometry
+from sparsebench.problems.ellipsoid.problem import Ellipsoid
+
+_MULTIPLICATIVE_SWEEPS = 8
+_NEAR = 0.95
+_SHIFT = 1e-11
+_NEWTON_STEPS = 50
+_FUTILE_ROUNDS = 4
+
+
+@stops_itself
+def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
+    """Newton steps on a working set of points; the fastest."""
+    points, n, tol = problem.points, problem.d + 1, problem.tol
+    batch = 12 + min(n * (n + 1) // 2, 6 * n)
+    frame = problem.rough_frame(max(40 * n, min(problem.size // 16, 200 * n)))
+    members = largest(problem.leverages(frame), 2 * batch, 0.0)
+    u = np.full(len(members), 1 / len(members))
+    if not _spans(geometry.lifted(points, members, frame.offset, frame.inverse), u):
+        everything = geometry.lifted(points, np.arange(problem.size), frame.offset, frame.inverse)
+        members = np.union1d(members, np.flatnonzero(geometry.kumar_yildirim(everything)))
+        u = np.full(len(members), 1 / len(members))
+        del everything
+    goal, sweeps, best, futile = 0.1, _MULTIPLICATIVE_SWEEPS, math.inf, 0
+    while True:
+        limits.require_dense(2 * len(members) ** 2, "the Hessian", "use the wolfe-atwood solver")
+        X = geometry.lifted(points, members, frame.offset, frame.inverse)
+        # A loose solve saves time only where a Newton step costs more than a round's overhead.
+        _solve(X, u, sweeps, 0.3 * tol if len(members) < 40 else goal)
+        core, u = members[u > 0], u[u > 0]
+        weights = np.zeros(problem.size)
+        weights[core] = u
+        yield weights
+        frame = problem.frame(core, u)
+        w = problem.leverages(frame)
+        scores = problem.scores(frame, core, w)
+        error = max(scores["eps_plus"], scores["eps_minus"])
+        w[core] = 0.0
+        violators = count_above(w, n * (1 + tol))
+        futile = 0 if error < 0.9 * best or (violators and error > 1e-9) else futile + 1
+        best = min(best, error)
+        if error <= tol or futile >= _FUTILE_ROUNDS:
+            return scores
+        # Points just inside are taken too: they are the ones that the next solve may push out.
+        newcomers = largest(w, max(batch, len(core) // 2), n * max(_NEAR, 1 - 3 * error))
+        members = np.concatenate((core, newcomers))
+        far = error > 1
+        u = np.concatenate((u, np.full(len(newcomers), far / max(len(newcomers), 1))))
+        sweeps = _MULTIPLICATIVE_SWEEPS if far else 0
+        goal = max(0.3 * tol, min(0.03 * error, goal)) if 20 * violators > len(core) else 0.3 * tol
+
+
+@jit
+def _spans(X: Array, u: Array) -> bool:
+    """False if these whitened points, the outermost of the cloud, lie in or near a plane."""
+    R = np.empty((len(X), len(X)))
+    if geometry.whiten(X, u, R, np.empty_like(X), np.empty_like(u)) == -np.inf:
+        return False
+    for j in range(len(R)):  # noqa: SIM110
+        if R[j, j] < 1e-3:
+            return False
+    return True
+
+
+@helper
+def _normalise(u: Array) -> None:
+    total = 0.0
+    for value in u:
+        total += value
+    for t in range(len(u)):
+        u[t] /= total
+
+
+@jit
+def _solve(X: Array, u: Array, sweeps: int, goal: float) -> None:
+    n, size = X.shape
+    R, Z, w = np.empty((n, n)), np.empty((n, size)), np.empty(size)
+    _normalise(u)
+    log_det = geometry.whiten(X, u, R, Z, w)
+    for _ in range(sweeps):  # Titterington's multiplicative update, which is safe far away
+        for t in range(size):
+            u[t] *= max(w[t] - 1, 1e-3)
+        _normalise(u)
+        log_det = geometry.whiten(X, u, R, Z, w)
+    pitch = (size + 7) // 16 * 16 + 8
+    H, factor = np.empty((size, pitch)), np.empty((size, pitch))
+    support, diagonal, shift, pivoting, last = (
+        np.empty(size, np.int64),
+        np.empty(size),
+        _SHIFT,
+        False,
+        np.inf,
+    )
+    for _ in range(_NEWTON_STEPS):
+        error = 0.0
+        for t in range(size):
+            error = max(error, abs(w[t] / n - 1) if u[t] > 0 else w[t] / n - 1)
+        if error <= goal or (error < 1e-9 and error > 0.5 * last):
+            return
+        last = error
+        blas.matmul(Z, True, Z, False, H[:, :size])
+        for t in range(size):
+            row = H[t]
+            for s in range(size):
+                row[s] *= row[s]
+            diagonal[t] = row[t] = row[t] * (1 + shift)
+        target, gradient = u.copy(), w.copy()
+        accuracy = n * max(0.3 * goal, min(0.1, 0.3 * error) * error, 1e-15)
+        factored, pivoting, _ = minimise(
+            H, diagonal, gradient, target, float(n), False, accuracy, accuracy, 0,
+            factor, support, 0, pivoting,
+        )  # fmt: skip
+        if factored == NOT_DEFINITE:
+            shift *= 100
+            continue
+        start = u.copy()
+        for halvings in range(30):
+            length = 0.5**halvings
+            for t in range(size):
+                u[t] = (1 - length) * start[t] + length * target[t]
+            _normalise(u)
+            reached = geometry.whiten(X, u, R, Z, w)
+            if reached >= log_det - 1e-12 * (n + abs(log_det)):
+                break
+        log_det = reached
