@@ -1,0 +1,195 @@
+"""Arguments and exit codes. Only Typer is imported until a command runs."""
+
+import contextlib
+import enum
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_ROWS_AFTER_A_RUN = 60
+
+app = typer.Typer(
+    help="Run, compare and plot benchmarks of sparse regression and related problems.",
+    epilog="Exit status: 0 all well; 1 a solver failed or a curve regressed; 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+TableFormat = enum.StrEnum("TableFormat", "table json csv markdown latex")
+FigureFormat = enum.StrEnum("FigureFormat", "png svg pdf html")
+Folders = Annotated[list[Path], Argument(metavar="RESULTS...", help="Folders that `run` wrote.")]
+AnyTableFormat = Annotated[TableFormat, Option(case_sensitive=False, help="How to print tables.")]
+
+
+@contextlib.contextmanager
+def _exit_codes(resumes: bool = False) -> Iterator[None]:
+    again = "; finished runs are kept, and the same command resumes" if resumes else ""
+    try:
+        from sparsebench import terminal
+        from sparsebench.core.errors import InputError
+
+        terminal.show_notices()
+        yield
+        return
+    except KeyboardInterrupt:
+        message, code = f"Interrupted{again}", INTERRUPTED
+    except InputError as error:
+        message, code = f"Error: {error}", BAD_INPUT
+    except BrokenPipeError:
+        raise
+    except (OSError, MemoryError) as error:
+        message, code = f"Error: {str(error) or 'out of memory'}{again}", BAD_INPUT
+    typer.echo("".join(c if c.isprintable() else " " for c in message), err=True)
+    raise typer.Exit(code)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from sparsebench import __version__
+
+        typer.echo(f"sparsebench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    config: Annotated[Path, Argument(help="The experiment's YAML file.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: results/<config's stem>.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a config value.")
+    ] = None,
+    jobs: Annotated[int, Option(min=1, metavar="N", help="Runs at a time on this machine.")] = 1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Run again what the cache holds.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.")] = False,
+    no_plot: Annotated[bool, Option("--no-plot", help="Draw no figures and no report.")] = False,
+) -> None:
+    """Run an experiment, print its ranking and draw its figures."""
+    with _exit_codes(resumes=True):
+        from sparsebench import api, terminal
+        from sparsebench.core.errors import InputError
+
+        if dry_run:
+            from sparsebench.report.outline import outline
+
+            terminal.show_tables([outline(api.read_experiment(config, settings or []))])
+            return
+        with terminal.progress() as progress:
+            results = api.run(
+                config, out=out, set=settings or [], jobs=jobs, scheduler=scheduler, force=force,
+                plot=False, progress=progress,
+            )  # fmt: skip
+        comparison = api.compare(results)
+        terminal.show_tables(comparison.select(), most_rows=_ROWS_AFTER_A_RUN)
+        sys.stdout.flush()
+        terminal.list_files([results.folder, *([] if no_plot else api.draw_run(results))])
+        if all(run.status == "skipped" for run in results.runs):
+            raise InputError(f"every run was skipped: {results.runs[0].reason}")
+    if not comparison.ok:
+        terminal.say(f"{len(results.failures):,} of {len(results.runs):,} runs failed")
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def compare(
+    results: Folders,
+    baseline: Annotated[
+        Path | None, Option(metavar="RESULTS", help="Fail on a regression from it.")
+    ] = None,
+    format: AnyTableFormat = TableFormat.table,
+    table: Annotated[str | None, Option(metavar="NAME", help="Print this table alone.")] = None,
+    margin: Annotated[float, Option(min=0, help="Extra iterations allowed, as a fraction.")] = 0.2,
+    time_reference: Annotated[
+        str | None, Option(metavar="SOLVER", help="Gate time too, as a ratio to this solver's.")
+    ] = None,
+    time_margin: Annotated[float, Option(min=0, help="Growth allowed in that ratio.")] = 0.5,
+) -> None:
+    """Rank solvers, or gate results against a baseline."""
+    with _exit_codes():
+        from sparsebench import api, terminal
+
+        comparison = api.compare(
+            *results,
+            baseline=baseline,
+            margin=margin,
+            time_reference=time_reference,
+            time_margin=time_margin,
+        )
+        terminal.show_tables(comparison.select(table), format)
+        terminal.list_files(comparison.files)
+    raise typer.Exit(0 if comparison.ok else FAILED)
+
+
+@app.command()
+def plot(
+    results: Folders,
+    kind: Annotated[
+        list[str] | None, Option(help="A figure from `sparsebench list`; repeatable.")
+    ] = None,
+    format: Annotated[
+        FigureFormat, Option(case_sensitive=False, help="html is the report.")
+    ] = FigureFormat.png,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: the first folder.")] = None,
+) -> None:
+    """Draw figures from stored results."""
+    with _exit_codes():
+        from sparsebench import api, terminal
+
+        terminal.list_files(api.plot(*results, kinds=kind, format=format.value, out=out))
+
+
+@app.command("list")
+def list_everything(format: AnyTableFormat = TableFormat.table) -> None:
+    """List the problems, solvers, datasets and figures."""
+    with _exit_codes():
+        from sparsebench import api, terminal
+
+        terminal.show_tables(list(api.catalogue().values()), format)
+
+
+@app.command()
+def examples(
+    folder: Annotated[Path, Argument(help="Where to put them.")] = Path("configs"),
+) -> None:
+    """Copy the example configs and their JSON Schema out."""
+    with _exit_codes():
+        from sparsebench import api, terminal
+
+        terminal.list_files(api.copy_examples(folder))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a config, for editors."""
+    from sparsebench import api
+
+    sys.stdout.write(api.config_schema())
+
+
+def main() -> None:
+    # Workers set their own thread counts; a pool started here would only spin and delay imports.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    app()

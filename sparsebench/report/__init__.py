@@ -1,0 +1,1 @@
+"""Tables, the regression gate, figures and the HTML page, all from stored results alone."""

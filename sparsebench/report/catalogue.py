@@ -1,0 +1,95 @@
+"""What `sparsebench list` shows, read from the code's own signatures and docstrings."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from sparsebench.core.errors import InputError
+from sparsebench.core.parameters import options_of
+from sparsebench.core.solver import resolve, traits_of
+from sparsebench.datasets import sources, synthetic
+from sparsebench.experiment import code, registry
+from sparsebench.experiment.entries import PROBLEM_ARGUMENTS, leading_arguments
+from sparsebench.experiment.text import describe_value
+from sparsebench.report.figures import figures_of
+from sparsebench.report.table import Table
+
+
+def _parameters(function: Callable[..., Any], supplied: int) -> str:
+    return ", ".join(
+        name if option.default in (option.empty, None) else f"{name}={_default(option.default)}"
+        for name, option in options_of(function, supplied).items()
+    )
+
+
+def _default(value: Any) -> str:
+    return describe_value(value) if isinstance(value, str | int | float | tuple) else repr(value)
+
+
+def _summary(function: Callable[..., Any]) -> str:
+    return (inspect.getdoc(function) or "").partition("\n")[0]
+
+
+def _described(function: Callable[..., Any], supplied: int) -> list[str]:
+    return [_parameters(function, supplied), _summary(function)]
+
+
+def _plug_ins(group: str, supplied: Callable[[Any], int]) -> list[list[str]]:
+    rows = []
+    for name, reference in registry.installed(group).items():
+        try:
+            function = code.from_module(reference).load()
+            rows.append([name, *_described(function, supplied(function))])
+        except InputError as error:
+            rows.append([name, "", str(error)])
+    return rows
+
+
+def _by_problem(references: dict[str, dict[str, str]]) -> dict[tuple[str, str], str]:
+    """(name, reference) -> the problems that have it."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for problem, named in references.items():
+        for item in named.items():
+            found.setdefault(item, []).append(problem)
+    return {item: ", ".join(problems) for item, problems in found.items()}
+
+
+def catalogue_tables() -> list[Table]:
+    kinds = registry.kinds()
+    problems = [
+        [k.name, _parameters(k.build, PROBLEM_ARGUMENTS), k.summary] for k in kinds.values()
+    ]
+    solvers = [
+        [name, used_by, *_described(resolve(reference), traits_of(resolve(reference)).supplied)]
+        for (name, reference), used_by in _by_problem(
+            {n: dict(k.solvers) for n, k in kinds.items()}
+        ).items()
+    ]
+    installed = _plug_ins(registry.SOLVER_GROUP, lambda solver: traits_of(solver).supplied)
+    solvers += [[name, "plug-in", *rest] for name, *rest in installed]
+    datasets = [
+        ["libsvm: NAME", *_described(sources.read_named, 1)],
+        ["file: PATH", *_described(sources.read_file, 1)],
+        [f"builtin: {' | '.join(sources.BUILTIN)}", *_described(sources.read_builtin, 1)],
+        ["points: ROWS", *_described(sources.read_points, 1)],
+        *(
+            [f"synthetic: {name}", *_described(make, 1)]
+            for name, make in synthetic.GENERATORS.items()
+        ),
+        *(
+            [f"synthetic: {name}", *rest]
+            for name, *rest in _plug_ins(registry.DATASET_GROUP, leading_arguments)
+        ),
+    ]
+    figures = [
+        [name, used_by, _summary(resolve(reference))]
+        for (name, reference), used_by in _by_problem(
+            {name: figures_of(name) for name in kinds}
+        ).items()
+    ]
+    return [
+        Table("problems", "Problems", ["problem", "parameters", "what it is"], problems),
+        Table("solvers", "Solvers", ["solver", "problems", "parameters", "what it is"], solvers),
+        Table("datasets", "Datasets", ["source", "parameters", "what it is"], datasets),
+        Table("figures", "Figures", ["figure", "problems", "what it shows"], figures),
+    ]

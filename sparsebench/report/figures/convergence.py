@@ -1,0 +1,117 @@
+"""Convergence curves and performance profiles, for any problem."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator, NullFormatter
+
+from sparsebench.experiment.results import Run
+from sparsebench.report.collection import TARGETS, Cell, Collection, target_name
+from sparsebench.report.figures.style import Pages, line_styles, panels, text
+from sparsebench.report.ranking import time_matrix
+
+_FLOOR = 1e-16
+_LOG_FROM_RATIO = 8  # of the longest curve's end to the shortest's
+_MOST_RUNS = 50
+_LABELS = {"suboptimality": "relative suboptimality", "gap": "duality gap", "seconds": "time (s)"}
+
+
+def draw_runs(
+    axes: Any, runs: list[Run], x: str, y: str, name: str, style: dict[str, Any]
+) -> float:
+    """The median over repeats or trials, in a band from least to greatest. Returns its last x."""
+    traces = [trace for run in runs[:_MOST_RUNS] if y in (trace := run.trace) and len(trace[y])]
+    if not traces:
+        axes.plot([], [], gid=name, **style)
+        return 0.0
+    # Runs are aligned by iteration; one that has ended stays at its last point.
+    steps = np.unique(np.concatenate([trace["iteration"] for trace in traces]))
+    places = [
+        np.maximum(np.searchsorted(t["iteration"], steps, side="right") - 1, 0) for t in traces
+    ]
+    xs, ys = (
+        np.array([t[column][at] for t, at in zip(traces, places, strict=True)]) for column in (x, y)
+    )
+    if axes.get_yscale() == "log":
+        ys = np.maximum(ys, _FLOOR * (1.0 if y == "suboptimality" else np.nanmax(ys) or 1.0))
+    across, up = steps if x == "iteration" else np.median(xs, axis=0), np.median(ys, axis=0)
+    markers = sorted({*range(0, len(steps), 1 + len(steps) // 14), len(steps) - 1})
+    axes.plot(across, up, gid=name, markevery=markers, **style)
+    band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
+    if len({run.trial for run in runs}) > 1:
+        axes.fill_between(across, ys.min(axis=0), ys.max(axis=0), **band)
+    elif len(traces) > 1 and x == "seconds":
+        # Only where every repeat has the point: the clock may have stopped some earlier.
+        whole = steps <= min(trace["iteration"][-1] for trace in traces)
+        axes.fill_betweenx(up[whole], xs.min(axis=0)[whole], xs.max(axis=0)[whole], **band)
+    return float(across[-1])
+
+
+def finish_axes(axes: Any, ends: list[float], x: str, y: str) -> None:
+    ends = [end for end in ends if end > 0]
+    if ends and max(ends) > _LOG_FROM_RATIO * min(ends):
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "iteration", steps=[1, 2, 5, 10]))
+    if axes.get_yscale() == "log":
+        axes.tick_params(axis="y", which="minor", left=False)
+    axes.set(xlabel=_LABELS.get(x, x), ylabel=_LABELS.get(y, y))
+
+
+def curves(collection: Collection, x: str, y: str) -> Pages:
+    styles = line_styles(collection)
+
+    def panel(axes: Any, cell: Cell) -> None:
+        axes.set(yscale="log", title=text(cell.title))
+        ends = [
+            draw_runs(axes, s.runs, x, y, s.legend, styles[label])
+            for label, s in cell.series.items()
+        ]
+        finish_axes(axes, ends, x, y)
+
+    return panels(collection.cells, panel)
+
+
+def convergence(collection: Collection) -> Pages:
+    """Suboptimality against time."""
+    return curves(collection, "seconds", "suboptimality")
+
+
+def iterations(collection: Collection) -> Pages:
+    """Suboptimality against the iteration."""
+    return curves(collection, "iteration", "suboptimality")
+
+
+def gap(collection: Collection) -> Pages:
+    """The duality gap against time."""
+    return curves(collection, "seconds", "gap")
+
+
+def gap_iterations(collection: Collection) -> Pages:
+    """The duality gap against the iteration."""
+    return curves(collection, "iteration", "gap")
+
+
+def profile(collection: Collection) -> Pages:
+    """Performance profiles: the share of cells solved within a factor of the fastest solver."""
+    styles = line_styles(collection)
+
+    def panel(axes: Any, target: int) -> None:
+        times = time_matrix(collection, target)
+        ratios = times / np.nanmin(times, axis=0)
+        edge = 1.5 * max(ratios[np.isfinite(ratios)].max(initial=1), 2)
+        for label, row, tried in zip(collection.labels, ratios, ~np.isnan(times), strict=True):
+            solved = np.sort(row[np.isfinite(row)])
+            shares = np.arange(len(solved) + 1) / tried.sum()
+            style = {**styles[label], "marker": ""}
+            axes.step([1, *solved, edge], [*shares, shares[-1]], where="post", gid=label, **style)
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(
+            xlabel="time over the fastest solver's", ylabel="share of cells", ylim=(-0.03, 1.03)
+        )
+        axes.set_title(f"to {target_name(TARGETS[target])}")
+
+    return panels(range(len(TARGETS)), panel)

@@ -1,0 +1,54 @@
+"""The Lasso's own figures."""
+
+from typing import Any
+
+import matplotlib
+import numpy as np
+
+from sparsebench.report.collection import Cell, Collection, Series
+from sparsebench.report.figures.style import Pages, line_styles, panels, stems, text
+
+_MOST_STEMS = 2000
+
+
+def solution(collection: Collection) -> Pages:
+    """A stem plot of the most accurate solution in each cell."""
+    styles = line_styles(collection)
+
+    def panel(axes: Any, cell: Cell) -> None:
+        solved = [series for series in cell.series.values() if series.runs[0].solution is not None]
+        best = min(solved, key=lambda series: series.runs[0].values["gap"])
+        x = best.runs[0].solution
+        assert x is not None
+        count, sizes = np.count_nonzero(x), np.abs(x)
+        shown = f", the largest {_MOST_STEMS:,} shown" if count > _MOST_STEMS else ""
+        level = np.sort(sizes)[-_MOST_STEMS - 1] if shown else 0.0
+        stems(axes, x * (sizes > level), best.label, **{**styles[best.label], "markersize": 2.5})
+        axes.set(title=f"{text(cell.title)}\n{count:,} non-zeros{shown}", ylabel="value")
+
+    cells = [
+        c
+        for c in collection.cells
+        if any(s.runs[0].solution is not None for s in c.series.values())
+    ]
+    return panels(cells, panel)
+
+
+def trajectories(collection: Collection) -> Pages:
+    """Every coefficient against the iteration, solvers side by side; up to 200 coefficients."""
+
+    def panel(axes: Any, item: tuple[Cell, Series]) -> None:
+        cell, series = item
+        run = series.runs[0]
+        axes.set_prop_cycle(color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 20)))
+        axes.plot(run.trace["iteration"], run.exhibit("iterates"), linewidth=1)
+        axes.set(xscale="log", xlabel="iteration", ylabel="coefficient")
+        axes.set_title(f"{text(series.label)}\n{text(cell.title)}")
+
+    items = [
+        (cell, series)
+        for cell in collection.cells[:48]
+        for series in cell.series.values()
+        if series.runs[0].exhibit("iterates") is not None
+    ]
+    return panels(items, panel, min(len(collection.labels), 4), sharey="row")

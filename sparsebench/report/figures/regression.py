@@ -1,0 +1,33 @@
+"""Each regressed curve beside its baseline."""
+
+from typing import Any
+
+from sparsebench.report.figures.convergence import draw_runs, finish_axes
+from sparsebench.report.figures.palette import GREY, VERMILION
+from sparsebench.report.figures.style import Pages, panels, text
+from sparsebench.report.gate import Regression
+
+
+def regression(regressions: list[Regression], metrics: list[str]) -> Pages:
+    def panel(axes: Any, found: Regression) -> None:
+        axes.set_title(text(f"{found.before.label} on {found.cell.title}"))
+        sides = [
+            ("baseline", found.before, {"color": GREY, "linestyle": "--", "marker": "s"}),
+            ("results", found.after, {"color": VERMILION, "linestyle": "-", "marker": "o"}),
+        ]
+        if metrics:
+            metric = next((m for m in metrics if m in " ".join(found.changes)), metrics[0])
+            for name, series, style in sides:
+                values = sorted(series.by_trial(metric).values()) if series else []
+                axes.plot(range(1, len(values) + 1), values, gid=name, **style)
+            axes.set(xlabel="trials, in order of the metric", ylabel=metric)
+            return
+        x = "seconds" if all(change.startswith("time") for change in found.changes) else "iteration"
+        axes.set_yscale("log")
+        ends = [
+            draw_runs(axes, series.runs if series else [], x, "suboptimality", name, style)
+            for name, series, style in sides
+        ]
+        finish_axes(axes, ends, x, "suboptimality")
+
+    return panels(regressions, panel)

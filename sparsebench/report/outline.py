@@ -1,0 +1,31 @@
+"""The plan that `--dry-run` prints."""
+
+from sparsebench.experiment import plan
+from sparsebench.experiment.specs import Experiment
+from sparsebench.experiment.text import describe_values
+from sparsebench.report.table import Table
+
+
+def outline(experiment: Experiment) -> Table:
+    cells, variants = plan.cells(experiment), plan.variants(experiment)
+    rows: list[list[object]] = [
+        [
+            draw.spec.label,
+            describe_values({**draw.point, **cell.parameters}),
+            variant.spec.label,
+            describe_values({**variant.options, **variant.overrides}),
+            experiment.trials * experiment.repeats,
+        ]
+        for draw in plan.draws(experiment)
+        if not draw.trial
+        for cell in cells
+        for variant in variants
+    ]
+    budget = experiment.budget
+    note = (
+        f"{experiment.trials:,} trials × {experiment.repeats:,} repeats on {experiment.threads} "
+        f"threads; each run stops at tol {experiment.tol:g}, {budget.seconds:g} s or "
+        f"{budget.iterations:,} iterations."
+    )
+    title = f"Plan: {plan.count_runs(experiment):,} runs of the {experiment.kind.name} problem"
+    return Table("plan", title, ["dataset", "parameters", "solver", "options", "runs"], rows, note)

@@ -1,0 +1,120 @@
+"""What the command line prints: tables to standard output, everything else to standard error."""
+
+import contextlib
+import logging
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from rich.cells import cell_len
+
+from sparsebench.report.table import FORMATS, Table, printable
+
+_REFRESH_SECONDS = 0.1
+_LOG_SECONDS = 10.0
+_PIPED_WIDTH = 1000
+_MOST_BOXED_ROWS = 100
+
+
+def say(message: str) -> None:
+    sys.stderr.write("\n".join(map(printable, message.split("\n"))) + "\n")
+
+
+def show_notices() -> None:
+    class Handler(logging.Handler):
+        seen: set[str] = set()  # noqa: RUF012
+
+        def emit(self, record: logging.LogRecord) -> None:
+            if (message := record.getMessage()) not in self.seen:
+                self.seen.add(message)
+                say(message)
+
+    logger = logging.getLogger("sparsebench")
+    logger.setLevel(logging.INFO)
+    logger.handlers, logger.propagate = [Handler()], False
+
+
+def show_tables(
+    tables: Sequence[Table], format: str = "table", most_rows: int | None = None
+) -> None:
+    if format != "table":
+        sys.stdout.write(FORMATS[format](tables))
+        return
+    for table in tables:
+        shown = Table(table.name, table.title, table.columns, table.rows[:most_rows], table.note)
+        if len(shown.rows) < len(table.rows):
+            shown.note += f" `sparsebench compare` shows all {len(table.rows):,} rows."
+        _show_table(shown)
+
+
+def _show_table(table: Table) -> None:
+    """Plain aligned columns where they fit; Rich wraps a short table that is too wide."""
+    rows, numeric = [[printable(name) for name in table.columns], *table.texts()], table.numeric()
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+    sys.stdout.write(printable(table.title) + "\n")
+    if sum(widths) + 2 * len(widths) > room and len(rows) <= _MOST_BOXED_ROWS:
+        _show_wrapped(rows, numeric, room)
+    elif table.rows:
+        for row in [rows[0], ["─" * width for width in widths], *rows[1:]]:
+            gaps = [" " * (width - cell_len(text)) for width, text in zip(widths, row, strict=True)]
+            cells = (
+                g + t if right else t + g for g, t, right in zip(gaps, row, numeric, strict=True)
+            )
+            sys.stdout.write("  ".join(cells).rstrip() + "\n")
+    sys.stdout.write(printable(table.note).strip() + "\n\n" if table.note else "\n")
+
+
+def _show_wrapped(rows: list[list[str]], numeric: list[bool], width: int) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, right in zip(rows[0], numeric, strict=True):
+        grid.add_column(Text(name), justify="right" if right else "left", overflow="fold")
+    for row in rows[1:]:
+        grid.add_row(*map(Text, row))
+    Console(width=width).print(grid)
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[int, int, int], None]]:
+    """A bar on a terminal, or a line now and then in a log. No thread, so forking stays safe."""
+    bar, state, shown_at = None, (0, 0, 0), time.monotonic()
+    if sys.stderr.isatty():
+        from rich import progress as rich
+        from rich.console import Console
+
+        columns = "Running", rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeElapsedColumn()
+        bar = rich.Progress(
+            *columns,
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+        )
+        task = bar.add_task("", total=None)
+
+    def update(finished: int, reused: int, total: int) -> None:
+        nonlocal state, shown_at
+        state = finished, reused, total
+        if time.monotonic() - shown_at >= (_REFRESH_SECONDS if bar else _LOG_SECONDS):
+            shown_at = time.monotonic()
+            if bar:
+                bar.update(task, completed=finished, total=total, refresh=True)
+            else:
+                say(f"{finished:,} of {total:,} runs finished")
+
+    with bar or contextlib.nullcontext():
+        yield update
+    say(f"{state[2]:,} runs: {state[2] - state[1]:,} computed, {state[1]:,} reused from the cache")
+
+
+def list_files(paths: Sequence[Path]) -> None:
+    for path in paths:
+        say(f"Wrote {os.fspath(path)}")

@@ -1,0 +1,98 @@
+"""`check_solver`: the contract of a solver, for the authors of plug-ins to call from their tests."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core.errors import InputError, unknown
+from sparsebench.core.problem import Data
+from sparsebench.core.recorder import Budget, Recorder
+from sparsebench.core.solver import import_requirements
+from sparsebench.core.tape import Tape
+from sparsebench.datasets import sources, synthetic
+from sparsebench.experiment import registry
+
+Case = tuple[str, Data, dict[str, Any]]
+
+
+def _lasso_cases(rng: np.random.Generator) -> Iterator[Case]:
+    wide, tall = synthetic.correlated(rng, n=20, p=40), synthetic.correlated(rng, n=60, p=15)
+    yield "wide", wide, {"lam_ratio": 0.2}
+    yield "tall", tall, {"lam_ratio": 0.05}
+    yield "sparse", synthetic.sparse_text(rng, n=40, p=60, density=0.2), {"lam_ratio": 0.2}
+    yield "small units", Data(tall.A, 1e-6 * tall.target), {"lam_ratio": 0.1}
+    yield (
+        "zero and repeated columns",
+        Data(tall.A[:, [0, 1, 1, 2]] * [0, 1, 1, 1], tall.y),
+        {"lam_ratio": 0.1},
+    )
+    yield "ties", Data(np.eye(2), np.array([-1.0, -1.0])), {"lam": 0.1}
+    yield "nothing to fit", wide, {"lam_ratio": 2.0}
+
+
+def _recovery_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield "noisy", synthetic.sparse_signal(rng, k=3), {}
+    yield "noiseless", synthetic.sparse_signal(rng, k=3, sigma=0), {}
+
+
+def _circle_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield "whole circle", synthetic.noisy_arc(rng, degrees=360), {"start": (2.5, 1.5, 2.0)}
+    yield "half circle", synthetic.noisy_arc(rng), {"start": (2.3, 2.2, 3.1)}
+
+
+def _model_cases(rng: np.random.Generator) -> Iterator[Case]:
+    x = np.linspace(0, 2, 30)
+    data = Data(x[:, None], 2 * np.exp(-x) + 0.01 * rng.standard_normal(30))
+    yield "decay", data, {"model": lambda x, a, b: a * np.exp(-b * x), "start": [1.0, 0.5]}
+
+
+def _ellipsoid_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield "plane", synthetic.plane_cloud(rng), {}
+    yield "four dimensions", synthetic.gaussian_cloud(rng, m=200, d=4), {}
+
+
+_CASES = {
+    "lasso": _lasso_cases,
+    "recovery": _recovery_cases,
+    "circle": _circle_cases,
+    "least-squares": _model_cases,
+    "ellipsoid": _ellipsoid_cases,
+}
+
+
+def check_solver(
+    solver: Callable[..., Any],
+    problem: str = "lasso",
+    *,
+    options: Mapping[str, Any] | None = None,
+    tol: float = 1e-6,
+    seconds: float = 10.0,
+) -> None:
+    """Raise AssertionError unless `solver` converges on each of a few small problems.
+
+    It must also leave the problem's arrays alone. It may raise `Skip` for some cases, not all.
+    """
+    if problem not in _CASES:
+        raise InputError(unknown("problem", problem, _CASES))
+    import_requirements(solver)
+    kind, tape, faults, passed = registry.kinds()[problem], Tape(), [], 0
+    for name, raw, parameters in _CASES[problem](np.random.default_rng(0)):
+        data = sources.checked(raw, kind.has_target)
+        posed = kind.build(data.protected(), tol, "", **parameters)
+        with np.errstate(all="ignore"):
+            curve = Recorder(posed, Budget(seconds), None, tape).run(
+                solver, copy.copy(posed), options or {}
+            )
+        passed += curve.status == "converged"
+        if curve.status not in ("converged", "skipped"):
+            last = ", ".join(
+                f"{key} {value:.3g}" for key, value in (curve.rows or [{}])[-1].items()
+            )
+            faults.append(
+                f"{name}: {curve.status}: {curve.reason}"
+                + (f"; at the end, {last}" if last else "")
+            )
+    if faults or not passed:
+        raise AssertionError("\n".join(faults or ["the solver skipped every case"]))
