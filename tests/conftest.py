@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -27,3 +28,32 @@ def public_data():
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SPARSEBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("SPARSEBENCH_DATA", raising=False)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def run(here):
+    """Runs a config without figures; `run.computed` is how many runs were not reused."""
+    import sparsebench
+
+    def run_config(config, **options):
+        def progress(finished, reused, total):
+            run_config.computed = total - reused
+
+        return sparsebench.run(config, **{"plot": False, **options}, progress=progress)
+
+    return run_config
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels_loaded():
+    """Forked workers inherit these, instead of each loading them again."""
+    import sparsebench
+
+    sparsebench.lasso(np.asfortranarray(np.tri(60)), np.arange(60), 1)

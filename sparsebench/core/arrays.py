@@ -38,7 +38,7 @@ def as_floats(value: Any, name: str) -> Array:
         return value
     if is_sparse(value):
         value = value.toarray()
-    if hasattr(value, "mask") and isinstance(value, np.ndarray) and np.any(value.mask):
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
         raise InputError(f"{name} has masked values; remove or fill them")
     try:
         array = np.asarray(value)

@@ -41,7 +41,7 @@ def require_dense(entries: float, what: str, way_out: str) -> None:
 
 
 def require_text(size: int, size_on_disk: int, name: object) -> None:
-    """Refuse a file once `size` bytes of its decompressed content are past a limit."""
+    """Refuse a file if `size` bytes of content, from `size_on_disk` of it, are past a limit."""
     if size > _allowed_bytes(_TEXT):
         raise LimitError(
             f"{name}: its content is past the limit of {_allowed_bytes(_TEXT) / 1e9:g} GB; "

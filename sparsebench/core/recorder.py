@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ OUT_OF_TIME = "reached stop.seconds"
 
 _THINNING = 50  # past the first 50 iterates, one is kept every 2%
 _FIRST_CHECK_SECONDS = 0.02
+_NAP_SECONDS, _SETTLING_NAPS = 0.01, 50
 _GRACE_SECONDS = 0.5
 _LONGEST_COMPILATION = 600.0
 
@@ -51,8 +52,14 @@ class Recorder:
     least_growth = 1.0
 
     def __init__(
-        self, problem: Problem, budget: Budget, optimum: Optimum | None, tape: Tape
+        self,
+        problem: Problem,
+        budget: Budget,
+        optimum: Optimum | None,
+        tape: Tape,
+        threaded: bool = False,
     ) -> None:
+        self._threaded = threaded
         self._problem, self._budget, self._optimum, self._tape = problem, budget, optimum, tape
         self._curve = Curve()
         self._hard_limit = budget.seconds + max(_GRACE_SECONDS, 0.1 * budget.seconds)
@@ -65,6 +72,7 @@ class Recorder:
     def run(self, solver: Callable[..., Any], posed: Problem, options: Mapping[str, Any]) -> Curve:
         """`posed` is the solver's own copy of the problem."""
         self._tape.clear()
+        self._settle()
         self._start_clock(0.0)
         try:
             drive(solver, posed, options, self)
@@ -163,6 +171,16 @@ class Recorder:
         self._tape.clear()
         if not self._tape.append((self._curve.rows, self._curve.x)):
             self._tape.append((self._curve.rows, None))
+        if not self._curve.status:
+            self._settle()
+
+    def _settle(self) -> None:
+        """After scoring or another solver, BLAS's idle threads spin for a while, and take a core."""
+        for _ in range(_SETTLING_NAPS if self._threaded else 0):
+            before = process_time()
+            sleep(_NAP_SECONDS)
+            if process_time() - before < 0.2 * _NAP_SECONDS:
+                return
 
     def _score_entries(self, entries: list[Any]) -> None:
         for entry in entries:

@@ -55,7 +55,7 @@ def choose(solver: SolverChoice, known: Mapping[str, str]) -> Callable[..., Any]
         return solver
     if not isinstance(solver, str) or solver not in known:
         raise InputError(unknown("solver", solver, known))
-    return resolve(known[solver])  # type: ignore[no-any-return]
+    return resolve(known[solver])
 
 
 def warn_unconverged(reason: str, stacklevel: int = 3) -> None:

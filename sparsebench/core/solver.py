@@ -120,7 +120,7 @@ def drive(
         try:
             x = next(iterator)
         except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
+            return end.value
         record(x)
 
 

@@ -31,11 +31,11 @@ def opener_for(path: Path) -> Callable[..., Any]:
 def chunks(path: Path, size: int = 2**22) -> Iterator[bytes]:
     """The decompressed content, within the limits on its size."""
     try:
-        on_disk, total = path.stat().st_size, 0
-        with opener_for(path)(path, "rb") as file:
+        opener, total = opener_for(path), 0
+        with open(path, "rb") as raw, raw if opener is open else opener(raw, "rb") as file:
             while chunk := file.read(size):
                 total += len(chunk)
-                limits.require_text(total, on_disk, path)
+                limits.require_text(total, raw.tell(), path)
                 yield chunk
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise unreadable(path, error) from None

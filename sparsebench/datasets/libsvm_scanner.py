@@ -58,7 +58,7 @@ def _number(text: Array, at: int, powers: Array) -> tuple[float, int]:
     at += negative or text[np.uint64(at)] == _PLUS
     digits, exponent, seen, pointed, cut = 0, 0, 0, False, False
     while True:
-        digit = np.int64(text[np.uint64(at)]) - _ZERO
+        digit = text[np.uint64(at)] - _ZERO
         if 0 <= digit <= 9:
             seen += 1
             if digits < 10**17:

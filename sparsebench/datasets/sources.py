@@ -153,10 +153,8 @@ def fingerprint(data: Data, rounded: bool) -> str:
     extras = [np.atleast_1d(part) for part in (data.y, data.truth, data.sigma) if part is not None]
     for array in (*arrays, *extras):
         for start in range(0, len(array), 2**20):
-            block = array[start : start + 2**20]
-            digest.update(
-                block.view(np.uint64) + 2**28 >> 29
-                if rounded and block.dtype.kind == "f"
-                else block
-            )
+            block: Any = array[start : start + 2**20]
+            if rounded and block.dtype.kind == "f":
+                block = (block.view(np.uint64) + 2**28) >> 29  # to single precision's 23 bits
+            digest.update(block)
     return digest.hexdigest()[:16]

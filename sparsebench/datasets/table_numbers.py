@@ -4,6 +4,7 @@ import contextlib
 import math
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _read_regular(layout: Layout, columns: list[int], mark: str) -> Array:
         if layout.delimiter == ",":
             raise ValueError("quoted decimal commas")
         lines = [line.replace(".", "_").replace(",", ".") for line in lines]
-    ignored = dict.fromkeys(set(range(len(layout.names))) - set(columns), lambda _: 0.0)
+    ignored: Any = dict.fromkeys(set(range(len(layout.names))) - set(columns), lambda _: 0.0)
     delimiter = None if layout.delimiter == SPACES else layout.delimiter
     table = np.loadtxt(
         lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2, converters=ignored

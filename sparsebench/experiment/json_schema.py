@@ -9,6 +9,7 @@ from sparsebench.core.solver import resolve, traits_of
 from sparsebench.datasets import sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
 from sparsebench.experiment import registry
+from sparsebench.experiment.entries import PROBLEM_ARGUMENTS
 from sparsebench.experiment.schema import Config, Range
 
 _TEXT = {"type": "string"}
@@ -51,7 +52,9 @@ def json_schema(figures: Iterable[str]) -> dict[str, Any]:
     schema, kinds = Config.model_json_schema(), registry.kinds()
     solvers: dict[str, Any] = {}
     for kind in kinds.values():
-        schema["properties"].update(_properties(kind.build, 3))
+        for name, shape in _properties(kind.build, PROBLEM_ARGUMENTS).items():
+            shapes = schema["properties"].setdefault(name, {"anyOf": []})["anyOf"]
+            shapes += [] if shape in shapes else [shape]
         for name, reference in kind.solvers.items():
             solver = resolve(reference)
             entry = solvers.setdefault(

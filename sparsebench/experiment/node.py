@@ -31,7 +31,8 @@ def main() -> None:
     with open(os.dup(1), "wb") as reply, tempfile.TemporaryDirectory() as root:
         os.dup2(2, 1)  # a plug-in's prints must not reach the reply
         try:
-            outcome = _run(*pickle.load(sys.stdin.buffer), Path(root))
+            setup, tasks = pickle.load(sys.stdin.buffer)
+            outcome = _run(setup, tasks, Path(root))
         except InputError as error:
             outcome = InputError(str(error))
         pickle.dump(outcome, reply)

@@ -139,7 +139,8 @@ class Bench:
         if not variant.spec.code.is_ours:
             random.seed(task.instance.seed)
             np.random.seed(task.instance.seed)
-        self._recorder = Recorder(problem, budget, task.instance.optimum, tape)
+        threaded = self.setup.threads > 1
+        self._recorder = Recorder(problem, budget, task.instance.optimum, tape, threaded)
         try:
             # Nothing that a solver attaches to a copy reaches the scoring or the next run.
             return self._recorder.run(solver, copy.copy(problem), variant.options)
@@ -215,7 +216,7 @@ def make_record(
     key: str, curve: Curve, final: dict[str, float], arrays: dict[str, Array], form: str,
     pools: list[dict[str, Any]],
 ) -> Record:  # fmt: skip
-    outcome = {
+    outcome: dict[str, Any] = {
         "status": curve.status,
         "reason": curve.reason,
         "form": form,

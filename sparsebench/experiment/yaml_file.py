@@ -86,12 +86,13 @@ class _Builder:
     def mapping(self, where: Where) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key in self.children():
+            line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarEvent):
                 raise InputError(f"{self.at(key)}: a key must be a word")
             if key.value in found:
                 first = self.lines[*where, key.value]
                 raise InputError(f"{self.at(key)}: the key {key.value!r} repeats line {first}")
-            self.lines[*where, key.value] = key.start_mark.line + 1
+            self.lines[*where, key.value] = line
             found[key.value] = self.build(next(self.events), (*where, key.value))
         merged = found.pop("<<", [])
         for base in merged if isinstance(merged, list) else [merged]:

@@ -210,7 +210,7 @@ def extend_sparse_gram(A: Csc, n_rows: int, start: int, G: Array) -> None:
     """
     size, one, entries = len(A.starts), np.uint64(1), 0
     for j in range(size):
-        entries += np.int64(A.ends[j] - A.starts[j])
+        entries += np.int64(A.ends[j] - A.starts[j])  # type: ignore[assignment]
         if j >= start:
             G[j, : j + 1] = 0.0
     height = min(n_rows, 1 + n_rows * max(_BAND_ENTRIES, 16 * size) // max(entries, 1))

@@ -45,7 +45,7 @@ def _compile(function: Function, **options: Any) -> Function:
         dispatcher.enable_caching()
         # Numba watches the function's own file only, and so misses an edited helper.
         dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
-    return dispatcher  # type: ignore[no-any-return]
+    return dispatcher
 
 
 def jit(function: Function) -> Function:
@@ -59,4 +59,4 @@ def exact_jit(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """For code that only kernels call: it compiles faster without an entry point for Python."""
-    return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)  # type: ignore[return-value]
+    return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)

@@ -15,7 +15,7 @@ _ALWAYS_PIVOT = 48  # coordinates
 @jit
 def sweeps_worth_a_factor(size: int) -> int:
     """How many sweeps cost as much as factorising, and the first pivots after it."""
-    return 12 + size // 16
+    return 12 + size // 16 + size * size // 12_000
 
 
 class Quadratic:

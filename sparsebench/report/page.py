@@ -1,5 +1,6 @@
 """`report.html`: one file, with Plotly inside it, that works offline."""
 
+import base64
 import importlib.util
 import json
 import math
@@ -92,17 +93,21 @@ def _plotly_source() -> str:
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
 
 
-def render(collection: Collection, tables: list[Table], images: list[tuple[str, bytes]]) -> bytes:
-    import base64
+def _data_url(name: str, content: bytes) -> str:
+    return f"data:image/{Path(name).suffix[1:]};base64,{base64.b64encode(content).decode()}"
 
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    page = Environment(autoescape=True).from_string(template).render(
-        title=", ".join(results.manifest["experiment"]["name"] for results in collection.folders),
+
+def render(collection: Collection, tables: list[Table], images: list[tuple[str, bytes]]) -> bytes:
+    source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    template, folders = Environment(autoescape=True).from_string(source), collection.folders
+    return template.render(
+        title=", ".join(results.manifest["experiment"]["name"] for results in folders),
         plotly=_plotly_source(),
         chart=_sweeps(collection) if collection.trial_metrics else _curves(collection),
         hidden_cells=0 if collection.trial_metrics else max(len(collection.cells) - _MOST_CELLS, 0),
         tables=[(table, table.numeric(), _rows(table)) for table in tables],
-        images=[(name, f"data:image/{Path(name).suffix[1:]};base64,{base64.b64encode(data).decode()}") for name, data in images],
-        manifests=[(r.manifest, json.dumps(r.config, indent=2, ensure_ascii=False)) for r in collection.folders],
-    )  # fmt: skip
-    return page.encode()
+        images=[(name, _data_url(name, content)) for name, content in images],
+        manifests=[
+            (r.manifest, json.dumps(r.config, indent=2, ensure_ascii=False)) for r in folders
+        ],
+    ).encode()

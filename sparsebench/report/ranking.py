@@ -38,7 +38,8 @@ def ranking(collection: Collection) -> Table:
     def order(series: Series) -> tuple[float, ...]:
         return series.worst.status in FAILURES, *(median(times) for times in series.times[::-1])
 
-    notes, restarted = [], {}
+    notes: list[str] = []
+    restarted: dict[str, None] = {}
     for cell in collection.cells:
         for rank, series in enumerate(sorted(cell.series.values(), key=order), 1):
             ranked = not order(series)[0] and order(series)[-1] < math.inf

@@ -89,7 +89,7 @@ def as_csv(tables: Sequence[Table]) -> str:
     """The first table alone, since CSV holds one."""
     records, text = tables[0].records(), io.StringIO()
     columns = list(dict.fromkeys(key for record in records for key in record)) or tables[0].columns
-    rows = [columns, *([record.get(key) for key in columns] for record in records)]
+    rows: list[list[Any]] = [columns, *([record.get(key) for key in columns] for record in records)]
     csv.writer(text, lineterminator="\n").writerows(map(to_cell, row) for row in rows)
     return text.getvalue()
 

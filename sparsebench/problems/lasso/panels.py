@@ -4,15 +4,19 @@ Costs are rough nanoseconds on one core. Only their ratios matter, and they are 
 solver takes the same decisions on every machine.
 """
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
-from sparsebench.kernels import blas, columns
+from sparsebench.kernels import blas, columns, threads, vectors
 from sparsebench.kernels.columns import Columns, Csc
 from sparsebench.kernels.jit import jit
 
+_WORTH_BORROWING, _WORTH_A_THREAD = 80_000, 300_000
 _SINGLE_FROM_ROWS = 400
 _SINGLE_RANGE = 1e-24, 1e24  # of squared norms
 _ROWS_PER_SUM = 4096  # a single-precision sum this long is then added up in double
@@ -20,6 +24,7 @@ _ROWS_PER_SUM = 4096  # a single-precision sum this long is then added up in dou
 
 class Panel(ABC):
     single = False
+    threads = 1
     can_saturate = False  # whether the support may well grow to the number of rows
     pass_cost: float
     column_cost = 100.0  # of taking a typical column in
@@ -29,6 +34,9 @@ class Panel(ABC):
         self.n, self.p = A.shape
         self.y = read_only(y)
         self.residual = np.empty(self.n)
+
+    def using_threads(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
 
     @abstractmethod
     def evaluate(self, members: Array, x: Array, c: Array) -> float:
@@ -70,10 +78,39 @@ class DensePanel(Panel):
         self.can_saturate = self.p > 1.5 * self.n
         self.copy = np.empty((0, self.n), np.float32)
 
+    def using_threads(self) -> contextlib.AbstractContextManager[Any]:
+        return self._borrow() if self.pass_cost > _WORTH_BORROWING else super().using_threads()
+
+    @contextlib.contextmanager
+    def _borrow(self) -> Iterator[None]:
+        with threads.borrowed() as self.threads:
+            yield
+        self.threads = 1
+
+    def _split(self, start: int, stop: int, cost: float, power: int = 1) -> list[int]:
+        return threads.split(start, stop, min(self.threads, 1 + int(cost / _WORTH_A_THREAD)), power)
+
     def evaluate(self, members: Array, x: Array, c: Array) -> float:
+        A, y, r = self.stored, self.y, self.residual
         if self.row_major:
-            return _evaluate_by_rows(self.stored, self.y, members, x, self.residual, c)
-        return _evaluate(self.stored, self.y, members, x, self.residual, c)
+            bounds = self._split(0, self.n, self.pass_cost)
+            shares = threads.share(
+                lambda a, b: _evaluate_rows(A[a:b], y[a:b], members, x, r[a:b]), bounds
+            )
+            c[:] = sum((part for _, part in shares[1:]), shares[0][1])
+            return sum(squared for squared, _ in shares)
+        if self.threads == 1:
+            return _evaluate(A, y, members, x, r, c)
+
+        def negative_fit(a: int, b: int) -> Array:
+            part = np.empty(self.n)
+            columns.residual(A, read_only(np.zeros(self.n)), members[a:b], x[a:b], part)
+            return part
+
+        r = sum(threads.share(negative_fit, self._split(0, len(x), 0.25 * self.n * len(x))), y)
+        bounds = self._split(0, self.p, self.pass_cost)
+        threads.share(lambda a, b: blas.matvec(A[a:b], False, r, c[a:b]), bounds)
+        return float(np.einsum("i,i", r, r))
 
     def evaluate_many(self, members: Array, X: Array) -> tuple[Array, Array]:
         assert not self.single
@@ -90,8 +127,11 @@ class DensePanel(Panel):
             room = self.p if self.single and self.n >= self.p else min(self.p, 4 * size)
             self.copy = np.empty((0, 0))
             self.copy, start = np.empty((room, self.n), dtype), 0
-        underflow = _gather(self.stored, self.row_major, members, start, self.copy, diagonal)
-        if self.single and underflow:
+        out_of_range = threads.share(
+            lambda a, b: _gather(self.stored, self.row_major, members[:b], a, self.copy, diagonal),
+            self._split(start, size, 0.4 * self.n * (size - start)),
+        )
+        if self.single and any(out_of_range):
             self.single = False
             self.load(members, 0, diagonal)
 
@@ -99,7 +139,8 @@ class DensePanel(Panel):
         _keep_rows(self.copy, kept)
 
     def extend_gram(self, members: Array, start: int, G: Array) -> None:
-        _extend_dense_gram(self.copy[: len(members)], start, G)
+        bounds = self._split(start, len(members), self.gram_cost(start, len(members)), power=2)
+        threads.share(lambda a, b: _extend_dense_gram(self.copy[:b], a, G), bounds)
 
     def columns(self) -> Columns:
         return self.copy
@@ -152,7 +193,7 @@ class GramPanel(Panel):
     def __init__(self, A: Matrix, y: Array) -> None:
         super().__init__(A, y)
         self.gram, self.at_zero = full_gram(A), np.empty(self.p)
-        self.squared_target = panel_for(A, y).evaluate(*NOTHING, self.at_zero)
+        self.squared_target = panel_for(A, y).evaluate(np.empty(0, int), np.empty(0), self.at_zero)
         self.pass_cost = 0.2 * self.p**2
 
     def evaluate(self, members: Array, x: Array, c: Array) -> float:
@@ -165,9 +206,6 @@ class GramPanel(Panel):
     def extend_gram(self, members: Array, start: int, G: Array) -> None:
         size, block = len(members), self.gram[members[start:]][:, members]
         G[start:size, :size], G[:size, start:size] = block, block.T
-
-
-NOTHING = np.empty(0, np.int64), np.empty(0)
 
 
 def panel_for(A: Matrix, y: Array, single: bool = True) -> Panel:
@@ -203,31 +241,29 @@ def _evaluate(A: Columns, y: Array, members: Array, x: Array, r: Array, c: Array
 
 
 @jit
-def _evaluate_by_rows(A: Array, y: Array, members: Array, x: Array, r: Array, c: Array) -> float:
-    """One trip through memory: a block of rows is still in cache for its second use."""
+def _evaluate_rows(A: Array, y: Array, members: Array, x: Array, r: Array) -> tuple[float, Array]:
+    """‖r‖² and Aᵀr in one trip through memory: a band of rows is still cached for its second use."""
     n, p = A.shape
-    spread, part = np.zeros(p), np.empty(p)
+    spread, part, c, squared = np.zeros(p), np.empty(p), np.zeros(p), 0.0
     for t in range(len(x)):
         spread[members[t]] = x[t]
-    c[:] = 0.0
-    squared, height = 0.0, max(40_000 // p, 16)
+    height = max(40_000 // p, 16)
     for top in range(0, n, height):
-        block, rest = A[top : top + height], r[top : top + height]
+        band, rest = A[top : top + height], r[top : top + height]
         if 8 * len(x) > p:
-            blas.matvec(block, False, spread, rest)
+            blas.matvec(band, False, spread, rest)
         else:
-            for i in range(len(block)):
-                row, fitted = block[i], 0.0
+            for i in range(len(band)):
+                row, fitted = band[i], 0.0
                 for t in range(len(x)):
                     fitted += row[np.uint64(members[t])] * x[t]
                 rest[i] = fitted
         for i in range(len(rest)):
             rest[i] = y[top + i] - rest[i]
             squared += rest[i] ** 2
-        blas.matvec(block, True, rest, part)
-        for j in range(p):
-            c[j] += part[j]
-    return squared
+        blas.matvec(band, True, rest, part)
+        vectors.add(1.0, part, c)
+    return squared, c
 
 
 @jit

@@ -7,9 +7,9 @@ from sparsebench.kernels.active_set import NOT_DEFINITE, pivot
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.select import largest, peak
 from sparsebench.problems.lasso.lars import gram_pays
-from sparsebench.problems.lasso.panels import GramPanel, panel_for
+from sparsebench.problems.lasso.panels import GramPanel, measure, panel_for
 from sparsebench.problems.lasso.problem import duality_gap
-from sparsebench.problems.lasso.working_set import WorkingSet, measure
+from sparsebench.problems.lasso.working_set import WorkingSet
 
 _BATCH = 12  # values of λ that one matrix product certifies
 _BATCH_SPAN = 0.5  # the smallest of them over the last one solved
@@ -77,7 +77,7 @@ class Path:
             C, squared = work.panel.evaluate_many(work.members, X)
             work.c[:], work.squared_residual = C[-1], squared[-1]
             failed, pressure, level = [], np.zeros(len(work.c)), 0.97
-            for row, i in enumerate(pending):
+            for row, i in enumerate(pending.tolist()):
                 l1, alignment, work.nonzeros = measure(work.members, X[row], C[row])
                 gap = duality_gap(squared[row], l1, alignment, peak(C[row]), lams[row])
                 if gap <= self.allowed_gap:

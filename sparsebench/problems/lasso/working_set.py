@@ -73,7 +73,8 @@ class WorkingSet:
             raise InputError("Aᵀy overflows; rescale A or y")
 
     def evaluate(self) -> None:
-        self.squared_residual = self.panel.evaluate(self.members, self.x, self.c)
+        with self.panel.using_threads():
+            self.squared_residual = self.panel.evaluate(self.members, self.x, self.c)
 
     def rounds(self, lam: float, allowed_gap: float) -> Generator[None, None, None]:
         """Yield after each step, until the gap is within `allowed_gap` or will not shrink."""
@@ -97,10 +98,11 @@ class WorkingSet:
             staged = self.panel.can_saturate and not futile
             aim = max(lam, min(aim, _CONTINUATION * top)) if staged else lam
             goal = max(self._allowed_violation(lam, allowed_gap), 1e-16 * top)
-            violators = self._renew(aim, goal)
-            refining = not violators and aim == lam
-            slack = 0.1 if violators > 0.05 * self.nonzeros else 0.0 if refining else 1e-3
-            self._step(aim, goal, max(goal, slack * (top - aim)))
+            with self.panel.using_threads():
+                violators = self._renew(aim, goal)
+                refining = not violators and aim == lam
+                slack = 0.1 if violators > 0.05 * self.nonzeros else 0.0 if refining else 1e-3
+                self._step(aim, goal, max(goal, slack * (top - aim)))
             yield
             self.evaluate()
 
@@ -124,8 +126,12 @@ class WorkingSet:
             if self.nonzeros > 0.85 * len(self.x):  # nearly all that were offered were taken
                 count *= 2
             count = min(count, max(panel.n - self.nonzeros, panel.n // 3, 30))
-            self.trim(_NEAR * lam)
-            self.admit(largest(outside, count, _NEAR * lam))
+            level, left = _NEAR * lam, panel.p - len(self.x)
+            # On tall data, the last few columns cost less than the rounds that would find them.
+            if panel.n > 4 * panel.p and 0.6 * left < min(count, violators) + worth / 4:
+                count, level = left, 0.0
+            self.trim(level)
+            self.admit(largest(outside, count, level))
         return violators
 
     def admit(self, newcomers: Array) -> None:
@@ -178,12 +184,18 @@ class WorkingSet:
                 goal, enough, int(round_cost / sweep_cost), int(affordable),
             )  # fmt: skip
             self.rent += sweeps * sweep_cost if done else max(sweeps * sweep_cost, price / 2)
+            # If they failed, sweeps on the Gram matrix are worth trying only if much cheaper.
+            inner.pivoting = (
+                not done and 100 < affordable < _MOST_SWEEPS and 3 * gram_sweep_cost > sweep_cost
+            )
             return
         if panel.single and size > 0.9 * panel.n:  # the block is nearly singular
             self.use_double()
         self.rent = 0.0
         self.complete_gram()
         spare_sweeps = int(round_cost / gram_sweep_cost)
+        if spare_sweeps > sweeps_worth_a_factor(size):  # then extra digits are nearly free
+            goal = max(1e-4 * goal, min(goal, 1e-14 * lam))
         if not inner.solve(self.diagonal, c, self.x, lam, goal, enough, spare_sweeps):
             self._raise_shift(10 if panel.single else 1000)
 

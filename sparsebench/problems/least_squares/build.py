@@ -1,6 +1,6 @@
 """The two problems' parameters in a config. The compiled code is imported only to build one."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from annotated_types import MinLen
 
@@ -15,8 +15,7 @@ def build_model(
     from sparsebench.problems.least_squares.model import ModelFit
 
     # By now the runner has replaced each `file.py:name` with its function.
-    functions: Any = model, jacobian
-    return ModelFit(data, *functions, start, tol)
+    return ModelFit(data, cast(Any, model), cast(Any, jacobian), start, tol)
 
 
 def build_circle(

@@ -23,7 +23,7 @@ def scipy(
     def residual(p: Array) -> Array:
         nonlocal best
         r = problem.residual(p)
-        if (cost := r @ r) < best:
+        if (cost := float(r @ r)) < best:
             if best < math.inf:
                 record(p.copy())
             best = cost

@@ -4,18 +4,15 @@ The refit extends a Cholesky factor. A batch shares the dictionary's Gram matrix
 fits, and then never touches the dictionary (Rubinstein, Zibulevsky & Elad 2008).
 """
 
-import functools
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.core.solver import stops_itself
-from sparsebench.kernels import blas, cholesky, columns, vectors
+from sparsebench.kernels import blas, cholesky, columns, threads, vectors
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.select import position_of_peak
@@ -52,8 +49,7 @@ def pursue(
     X, residuals, atoms = np.zeros((count, p)), np.empty(count), np.empty(count, np.int64)
     inverse_norms, height = _inverse_norms(dictionary, p), max(min(_BLOCK, _BLOCK_ENTRIES // p), 1)
 
-    def solve_block(top: int) -> None:
-        rows = slice(top, top + height)
+    def solve_block(rows: slice) -> None:
         Y = read_only(np.ascontiguousarray(signals[rows]))
         if gram is None:
             starts = Y
@@ -67,32 +63,20 @@ def pursue(
             eps or 0.0, X[rows], residuals[rows], atoms[rows],
         )  # fmt: skip
 
-    _in_threads(solve_block, range(0, count, height))
+    def solve_range(start: int, stop: int) -> None:
+        for top in range(start, stop, height):
+            solve_block(slice(top, min(top + height, stop)))
+
+    if count > 1:
+        with threads.borrowed() as allowed:
+            threads.share(solve_range, threads.split(0, count, allowed))
+    else:
+        solve_range(0, 1)
     if eps is not None:
         short = ~meets(residuals, eps, np.sqrt(np.einsum("ij,ij->i", signals, signals)))
         if short.any() and k is None:
             raise out_of_reach(eps, residuals[short].max())
     return X, residuals, atoms
-
-
-@functools.cache
-def _blas_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _in_threads(work: Any, items: range) -> None:
-    """Uses as many threads as BLAS is allowed, in its place."""
-    threads = (
-        min((pool["num_threads"] for pool in _blas_pools().info()), default=1) if items[1:] else 1
-    )
-    if threads == 1:
-        for item in items:
-            work(item)
-        return
-    with _blas_pools().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, items))
 
 
 @jit

@@ -32,7 +32,7 @@ class _Judge:
         support = shares > SUPPORT_THRESHOLD * shares.max()
         found = {"residual": residual, "nonzeros": int(np.count_nonzero(support))}
         if truth is not None:
-            error, size = x - truth, max(found["nonzeros"], np.count_nonzero(truth))
+            error, size = x - truth, max(found["nonzeros"], int(np.count_nonzero(truth)))
             found["l2_error"] = math.sqrt((error @ error) / (truth @ truth or 1.0))
             found["support_distance"] = 1 - np.count_nonzero(truth[support]) / size if size else 0.0
         if sigma:

@@ -126,7 +126,7 @@ def _animate(cell: Cell, series: Series) -> bytes:
     states = list(_states(points, iterates))
     figure = Figure((5, 5), dpi=90, layout="constrained")
     canvas, axes = FigureCanvasAgg(figure), figure.subplots()
-    dots = {"marker": "o", "linestyle": "", "markersize": _dot_size(points), "animated": True}
+    dots: Any = {"marker": "o", "linestyle": "", "markersize": _dot_size(points), "animated": True}
     layers = [
         axes.plot([], [], color=_FADED, gid="eliminated", **dots)[0],
         axes.plot([], [], color=BLUE, gid="remaining", **dots)[0],
@@ -140,7 +140,7 @@ def _animate(cell: Cell, series: Series) -> bytes:
     add_legend(figure)
     for handle in figure.legends[0].legend_handles:
         handle.set(animated=False, markersize=5)  # type: ignore[union-attr]
-    canvas.draw()
+    canvas.draw()  # type: ignore[no-untyped-call]
     background, frames = canvas.copy_from_bbox(figure.bbox), []  # type: ignore[no-untyped-call]
     for i in np.unique(np.geomspace(1, len(states), 2 * _MOST_FRAMES).round().astype(int) - 1):
         outline, core, remaining = states[i]
@@ -156,7 +156,7 @@ def _animate(cell: Cell, series: Series) -> bytes:
             axes.draw_artist(artist)
         frames.append(Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]))  # type: ignore[no-untyped-call]
     # One palette for all frames is quicker than one each, and does not flicker.
-    sample = Image.fromarray(np.vstack([frames[0], frames[-1]])).quantize(
+    sample = Image.fromarray(np.vstack([np.asarray(frames[i]) for i in (0, -1)])).quantize(
         64, Image.Quantize.FASTOCTREE
     )
     first, *rest = (frame.quantize(palette=sample, dither=Image.Dither.NONE) for frame in frames)

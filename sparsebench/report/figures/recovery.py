@@ -43,7 +43,7 @@ def metrics(collection: Collection) -> Pages:
     def panel(axes: Any, item: tuple[str, dict[str, Line], str]) -> None:
         title, lines, metric = item
         for place, (label, line) in enumerate(lines.items()):
-            points = line if key else [(place, line[0][1])]
+            points = line if key else [(float(place), line[0][1])]
             _band(axes, points, metric, label, styles[line[0][1].label])
         values = [x for line in lines.values() for x, _ in line]
         if key is None:

@@ -1,0 +1,1 @@
+"""Speed against peers. `make bench` runs every suite; docs/benchmarks.md gives the method."""

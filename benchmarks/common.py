@@ -1,0 +1,71 @@
+"""Timing and printing for the suites."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from sparsebench import api
+from sparsebench.experiment import plan
+from sparsebench.experiment.loading import Loader
+from sparsebench.report.table import Table, as_markdown, duration
+
+HERE = Path(__file__).parent
+OUT = HERE.parent / "results" / "bench"
+LASSO_CONFIG = HERE / "configs" / "lasso.yaml"
+CLI = [str(Path(sys.executable).with_name("sparsebench"))]
+
+
+def race(calls, seconds=1.0, least=3):
+    """Each call's median time, over interleaved rounds after a warm-up."""
+    times = {name: [] for name in calls}
+    for call in calls.values():
+        call()
+    deadline = time.perf_counter() + seconds
+    while len(next(iter(times.values()))) < least or time.perf_counter() < deadline:
+        for name, call in calls.items():
+            start = time.perf_counter()
+            call()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def show(title, columns, rows, note=""):
+    print(as_markdown([Table("", title, columns, rows, note)]), flush=True)
+
+
+def versus(ours, theirs):
+    """Our time, the peer's, and how many times faster we are."""
+    return [duration(ours), duration(theirs), f"{theirs / ours:.1f}"]
+
+
+def note(*words):
+    print(*words, file=sys.stderr, flush=True)
+
+
+def command(*words, **options):
+    words = [str(word) for word in words]
+    return subprocess.run(words, check=True, capture_output=True, text=True, **options).stdout
+
+
+def in_numpy_1(module):
+    """The JSON that `module --adelie` prints in adelie's own environment, if there is one."""
+    python = os.environ.get("NUMPY1_PYTHON")
+    if not python or not Path(python).exists():
+        note("adelie is left out: its environment is missing")
+        return {}
+    output = subprocess.run([python, "-m", module, "--adelie"], stdout=subprocess.PIPE, check=True)
+    return json.loads(output.stdout)
+
+
+def lasso_datasets(*names):
+    """Each dataset of the Lasso benchmark: its name, its config entry, A and y."""
+    names = names or os.environ.get("ONLY", "").split()
+    experiment = api.read_experiment(LASSO_CONFIG)
+    for draw, entry in zip(plan.draws(experiment), experiment.resolved["dataset"], strict=True):
+        if not names or draw.spec.label in names:
+            data = Loader(experiment).load(draw)[0]
+            yield draw.spec.label, entry, data.A, data.y

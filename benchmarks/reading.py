@@ -1,0 +1,55 @@
+"""The file readers."""
+
+import bz2
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_svmlight_file
+
+import sparsebench as sb
+from benchmarks.common import command, race, show, versus
+from sparsebench.datasets.table import read_table
+from sparsebench.report.table import duration
+
+SECOND_RUN = """
+import time
+from sparsebench import api
+from sparsebench.experiment import loading, plan
+start = time.perf_counter()
+experiment = api.read_experiment({{"problem": "lasso", "solvers": "ista", "lam": 1,
+                                  "dataset": {{"libsvm": "mnist", "preprocess": "{}"}}}})
+loader, (draw,) = loading.Loader(experiment), plan.draws(experiment)
+start = time.perf_counter()
+loader.identity(draw), loader.load(draw)
+print(time.perf_counter() - start)
+"""
+
+data, rows = Path(os.environ["SPARSEBENCH_DATA"]), []
+with tempfile.TemporaryDirectory() as folder:
+    for name in ("mnist.bz2", "news20.bz2", "riboflavin.bz2", "w8a"):
+        path, content = Path(folder) / "plain", (data / name).read_bytes()
+        size = path.write_bytes(bz2.decompress(content) if name.endswith(".bz2") else content)
+        times = race(
+            {"ours": lambda p=path: sb.read_libsvm(p), "peer": lambda p=path: load_svmlight_file(p)}
+        )
+        label = f"LIBSVM text, {name.removesuffix('.bz2')}, {size / 1e6:.0f} MB"
+        rows.append([label, "scikit-learn", *versus(*times.values())])
+    table = pd.DataFrame(np.random.default_rng(0).standard_normal((100_000, 20))).add_prefix("v")
+    for label, style in ("commas", {}), ("decimal commas", {"sep": ";", "decimal": ","}):
+        table.to_csv(path, index=False, **style)
+        times = race({
+            "ours": lambda: read_table(path, True),
+            "peer": lambda s=style: pd.read_csv(path, float_precision="round_trip", **s),
+        })  # fmt: skip
+        rows.append([f"Table, 100,000 × 20, {label}", "pandas, exact", *versus(*times.values())])
+
+raw, standard = (
+    min(float(command(sys.executable, "-c", SECOND_RUN.format(method))) for _ in range(3))
+    for method in ("none", "standardize")
+)
+summary = f"A second run on MNIST has its data in {duration(raw)}, or standardised in {duration(standard)}."
+show("Reading", ["file", "peer", "ours", "its time", "ratio"], rows, summary)
