@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The folder of public data (libsvm/, nist-strd/, circles/, tables/); see docs/development.md.
+# The folder of public data (libsvm/, nist-strd/, circles/, tables/); see docs/architecture.md.
 DATA ?= $(SPARSEBENCH_TEST_DATA)
 SUITES ?=
 BENCH_MEMORY_KB ?= 16000000
@@ -24,7 +24,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench $(VENV)-numpy1/.bench
 	@test -d "$(DATA)/libsvm" || { echo "set DATA to the folder of public data" >&2; exit 2; }
 	ln -sfn "$(abspath $(DATA))/libsvm" benchmarks/configs/data
-	ulimit -v $(BENCH_MEMORY_KB); env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
+	ulimit -v $(BENCH_MEMORY_KB); env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 SPARSEBENCH_DATA="$(abspath $(DATA))/libsvm" \
 		NUMPY1_PYTHON=$(VENV)-numpy1/bin/python $(BIN)/python -m benchmarks $(SUITES)
 

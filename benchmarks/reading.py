@@ -43,9 +43,9 @@ with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path, index=False, **style)
         times = race({
             "ours": lambda: read_table(path, True),
-            "peer": lambda s=style: pd.read_csv(path, float_precision="round_trip", **s),
+            "peer": lambda s=style: pd.read_csv(path, **s),
         })  # fmt: skip
-        rows.append([f"Table, 100,000 × 20, {label}", "pandas, exact", *versus(*times.values())])
+        rows.append([f"Table, 100,000 × 20, {label}", "pandas", *versus(*times.values())])
 
 raw, standard = (
     min(float(command(sys.executable, "-c", SECOND_RUN.format(method))) for _ in range(3))

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 # ISTA against gradient descent on the bilevel function, coefficient by coefficient.
 problem: lasso
-dataset: {synthetic: gaussian, n: 10, p: 20, k: 4}
+dataset: {synthetic: gaussian, n: 10, p: 20, k: 10}
 lam_ratio: 0.5
 solvers:
   - ista

@@ -10,5 +10,5 @@ solvers:
   - bilevel: {screening: false, name: plain bilevel}
 grid:
   lam_ratio: [0.1]
-stop: {tol: 1e-10, seconds: 60}
+stop: {tol: 1e-12, seconds: 60}
 repeats: 3

@@ -14,7 +14,7 @@ def imported(*words):
 def test_a_command_imports_only_what_it_needs(here):
     heavy = {"numba", "scipy", "sklearn", "celer", "matplotlib", "pandas"}
     assert not imported("--help") & {*heavy, "numpy", "pydantic"}
-    write(here / "c.yaml", lasso_config(plots=[]))
+    write(here / "c.yaml", lasso_config(solvers=["working-set"], plots=[]))
     assert not imported("run", "c.yaml") & {"sklearn", "celer", "matplotlib", "pandas"}
     assert not imported("run", "c.yaml") & heavy
     assert not imported("compare", "results/c") & heavy

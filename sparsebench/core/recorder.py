@@ -62,6 +62,7 @@ class Recorder:
         self._threaded = threaded
         self._problem, self._budget, self._optimum, self._tape = problem, budget, optimum, tape
         self._curve = Curve()
+        self._target = -math.inf if budget.suboptimality is None else budget.suboptimality
         self._hard_limit = budget.seconds + max(_GRACE_SECONDS, 0.1 * budget.seconds)
         self._iteration, self._next_kept = 0, 1
         self._next_check = _FIRST_CHECK_SECONDS
@@ -121,6 +122,9 @@ class Recorder:
         """Each point has its own call's time; the time limit covers all the calls together."""
         total = perf_counter() - self._origin
         self._iteration = budget
+        # The iterate's own gap closes much later than its distance to the certified optimum,
+        # and every further restart would repeat all the work before it.
+        self._target = max(self._target, self._problem.tol)
         self._keep(x, total - self._seconds)
         self._score_tape()
         self._resume(total, self._exhausted(total))
@@ -202,8 +206,7 @@ class Recorder:
         reached = self._problem.solved(scores)
         if self._optimum is not None:
             row["suboptimality"] = self._optimum.suboptimality(scores["objective"])
-            target = self._budget.suboptimality
-            reached = reached or (target is not None and row["suboptimality"] <= target)
+            reached = reached or row["suboptimality"] <= self._target
         curve.rows.append(row)
         curve.x = x
         if self._problem.keeps_iterates:

@@ -65,6 +65,7 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
 
 def parse(path: Path) -> Parsed:
     from sparsebench.datasets import libsvm_scanner as scanner
+    from sparsebench.datasets.number_scanner import powers_of_ten
 
     parts: list[list[Array]] = [[] for _ in Parsed._fields]
     first_line = 1
@@ -74,7 +75,7 @@ def parse(path: Path) -> Parsed:
         labels, rows = np.empty(len(text) // 2 + 1), np.empty((len(text) // 2 + 1, 3), np.int32)
         doubts = np.empty((len(text) // 4 + 1, 4), np.int32)
         n_rows, n_doubts, n_lines, fault, position = scanner.scan(
-            np.frombuffer(text, np.uint8), limits.FEATURE_INDEX, scanner.powers_of_ten(),
+            np.frombuffer(text, np.uint8), limits.FEATURE_INDEX, powers_of_ten(),
             indices, values, labels, rows, doubts,
         )  # fmt: skip
         if fault:
@@ -143,8 +144,8 @@ def parse_cached(path: Path) -> Parsed:
     content = files.digest(path)
     if path.stat().st_size < _CACHED_FROM_BYTES:
         return parse(path)
-    here = Path(__file__)
-    stamp = content + files.digest(here) + files.digest(here.with_name("libsvm_scanner.py"))
+    parsers = "libsvm.py", "libsvm_scanner.py", "number_scanner.py"
+    stamp = content + "".join(files.digest(Path(__file__).with_name(name)) for name in parsers)
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]
     cached = files.cache_folder() / "parsed" / f"{name}.npz"
     damage = OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile

@@ -41,7 +41,7 @@ def read_table(
         if has_target and not last:
             filled = _filled_columns(layout)[-1]
             last = [] if filled in used else [filled]
-    used = [column for column in used if column not in last] + last
+    used = [column for column in dict.fromkeys(used) if column not in last] + last
     if len(used) < 1 + has_target:
         raise InputError(f"{path}: found one column, but a target and a feature are needed")
     table = read_numbers(layout, used, decimal, path)

@@ -121,7 +121,7 @@ def _is_title(row: list[str], used: int) -> bool:
 
 def _records(text: str) -> list[str]:
     """Lines, with a quoted line break joined up; blanks keep the later lines' numbers."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
     if '"' in text:
         for i, line in enumerate(lines[:-1]):
             if (

@@ -1,10 +1,9 @@
 """Turn a table's cells into numbers, whichever mark it uses for decimals."""
 
-import contextlib
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
 from sparsebench.datasets.table_layout import SPACES, Layout
 
+_COMPILED_FROM_CELLS = 300_000  # fewer are read in less time than Numba takes to load
 _OTHER = {".": ",", ",": "."}
 
 
@@ -62,32 +62,13 @@ def _decimal_mark(layout: Layout, columns: list[int], path: Path) -> str:
 
 def read_numbers(layout: Layout, columns: list[int], mark: str | None, path: Path) -> Array:
     mark = mark or _decimal_mark(layout, columns, path)
-    with contextlib.suppress(ValueError):
-        return _read_regular(layout, columns, mark)
-    return _read_by_cell(layout, columns, mark, path)
-
-
-def _read_regular(layout: Layout, columns: list[int], mark: str) -> Array:
-    """NumPy's fast parser, for a table with nothing unusual in it."""
-    lines = layout.lines
-    if mark == ",":
-        if layout.delimiter == ",":
-            raise ValueError("quoted decimal commas")
-        lines = [line.replace(".", "_").replace(",", ".") for line in lines]
-    ignored: Any = dict.fromkeys(set(range(len(layout.names))) - set(columns), lambda _: 0.0)
-    delimiter = None if layout.delimiter == SPACES else layout.delimiter
-    table = np.loadtxt(
-        lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2, converters=ignored
-    )
-    if table.shape != (len(lines), len(layout.names)) or not np.isfinite(table).all():
-        raise ValueError("ragged or not finite")
-    return table[:, columns]
-
-
-def _read_by_cell(layout: Layout, columns: list[int], mark: str, path: Path) -> Array:
     table, width = np.empty((len(layout.lines), len(columns))), len(layout.names)
+    rows: Iterable[int] = range(len(table))
+    if table.size >= _COMPILED_FROM_CELLS and layout.delimiter.isascii():
+        rows = _read_regular_rows(layout, columns, mark, table)
     is_number, plain = _NUMBER[mark].fullmatch, _PLAIN[mark]
-    for row, line in enumerate(layout.lines):
+    for row in rows:
+        line = layout.lines[row]
         cells = layout.cells(line)
         # With spaces between cells, a short row does not tell which value is missing.
         if any(cells[width:]) or (layout.delimiter == SPACES and len(cells) < width):
@@ -103,6 +84,18 @@ def _read_by_cell(layout: Layout, columns: list[int], mark: str, path: Path) -> 
                 raise InputError(f"{place(layout, path, row, column)}: {_fault(layout, row, cell)}")
             table[row, position] = value
     return table
+
+
+def _read_regular_rows(layout: Layout, columns: list[int], mark: str, table: Array) -> list[int]:
+    """Returns the rows that it left alone."""
+    from sparsebench.datasets.number_scanner import powers_of_ten
+    from sparsebench.datasets.table_scanner import scan
+
+    places = np.full(len(layout.names), -1)
+    places[columns] = range(len(columns))
+    text = np.frombuffer("\n".join([*layout.lines, "\n"]).encode(), np.uint8)
+    unusual = scan(text, ord(layout.delimiter), ord(mark), places, powers_of_ten(), table)
+    return np.flatnonzero(unusual).tolist()
 
 
 def _fault(layout: Layout, row: int, cell: str) -> str:

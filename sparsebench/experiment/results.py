@@ -171,7 +171,6 @@ class Results:
                 for column in next(self._rows(name))
                 if column not in _TEXT_COLUMNS
             },
-            float_precision="round_trip",
         ).rename(columns=text_of)
 
     @functools.cached_property

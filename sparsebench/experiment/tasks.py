@@ -25,7 +25,7 @@ from sparsebench.experiment.code import Code
 from sparsebench.experiment.plan import Variant
 from sparsebench.experiment.specs import Values
 
-_WARM_UP = Budget(iterations=3)
+_WARM_UP_ITERATIONS = 3
 _LEAST_REFERENCE_SECONDS = 600.0
 
 
@@ -115,8 +115,9 @@ class Bench:
             # The real problem has the right array types, and a solver that breaks here has
             # left its curve on the tape just as in a timed run.
             self._warm.add(types)
-            seconds = self.setup.budget.seconds
-            curve = self._time(task, problem, solver, replace(_WARM_UP, seconds=seconds), tape)
+            steps = 1 if traits_of(solver).form == "restarts" else _WARM_UP_ITERATIONS
+            brief = replace(self.setup.budget, iterations=min(steps, self.setup.budget.iterations))
+            curve = self._time(task, problem, solver, brief, tape)
             if curve.status in FAILURES:
                 return self._record(task, problem, curve)
         curve = self._time(task, problem, solver, self.setup.budget, tape)

@@ -30,9 +30,15 @@ def status_of(series: Series) -> str:
     return worst if count == len(series.runs) else f"{worst} ({count} of {len(series.runs)})"
 
 
+def total_time(series: Series) -> Figure:
+    """The median time of the last iterate."""
+    times = [run.values["seconds"] for run in series.runs if "seconds" in run.values]
+    return Figure(duration(median(times)), median(times)) if times else Figure("", None)
+
+
 def ranking(collection: Collection) -> Table:
     targets = [f"time to {target_name(target)}" for target in TARGETS]
-    columns = ["dataset", *collection.keys, "rank", "solver", *targets, "final", "status"]
+    columns = ["dataset", *collection.keys, "rank", "solver", *targets, "final", "total", "status"]
     table = Table("ranking", "Time to a relative suboptimality", columns)
 
     def order(series: Series) -> tuple[float, ...]:
@@ -49,7 +55,7 @@ def ranking(collection: Collection) -> Table:
             table.rows.append([
                 *collection.identify(cell), rank if ranked else None, series.label,
                 *map(_time, series.times), number(median(finals) if finals else None, ".1e"),
-                status_of(series),
+                total_time(series), status_of(series),
             ])  # fmt: skip
             if series.restarted:
                 restarted[series.runs[0].solver] = None

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Collection as Values
 
-from sparsebench.report.collection import Collection, Series, median
-from sparsebench.report.ranking import status_of
-from sparsebench.report.table import Figure, Table, duration
+from sparsebench.report.collection import Collection, Series
+from sparsebench.report.ranking import status_of, total_time
+from sparsebench.report.table import Figure, Table
 
 
 def mean_and_margin(values: Values[float], confidence: float = 0.95) -> tuple[float, float]:
@@ -53,14 +53,10 @@ def means(collection: Collection) -> Table:
     table = Table("means", "Means over trials", columns, note=note)
     for cell in collection.cells:
         for series in cell.series.values():
-            seconds = median(
-                [run.values["seconds"] for run in series.runs if "seconds" in run.values]
-                or [math.nan]
-            )
             table.rows.append([
                 *collection.identify(cell), series.label, len(series.by_trial(metrics[0])),
                 *(_estimate(series.by_trial(metric).values()) for metric in metrics),
-                Figure("" if math.isnan(seconds) else duration(seconds), seconds), status_of(series),
+                total_time(series), status_of(series),
             ])  # fmt: skip
     return table
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import sparsebench as sb
-from sparsebench.datasets import sources
+from sparsebench.datasets import sources, table_numbers
 
 BODY = "1.5,-2,30\n4,0.25,6\n7,8,1250.5\n-1,3,2\n"
 CLEAN = "a,b,y\n" + BODY
@@ -15,8 +15,8 @@ VALUES = [[1.5, -2, 30], [4, 0.25, 6], [7, 8, 1250.5], [-1, 3, 2]]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
+@pytest.fixture(scope="module", params=["by cell", "compiled"])
+def read(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("tables")
 
     def read_text(content, name="t.csv", has_target=True, **options):
@@ -24,7 +24,11 @@ def read(tmp_path_factory):
         data = sources.read_file(sources.Request(folder / name, has_target), **options)
         return (np.column_stack([data.A, data.y]) if has_target else data.A).tolist()
 
-    return read_text
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            table_numbers, "_COMPILED_FROM_CELLS", 0 if request.param == "compiled" else 999
+        )
+        yield read_text
 
 
 def numbered(header, first=1):

@@ -23,7 +23,8 @@ from sparsebench.problems.ellipsoid import geometry
 from sparsebench.problems.ellipsoid.problem import Ellipsoid
 
 _MULTIPLICATIVE_SWEEPS = 8
-_NEAR = 0.95
+_NEAR, _WELL_INSIDE = 0.95, 0.8  # leverages, over n
+_WORTH_PRUNING = 100
 _SHIFT = 1e-11
 _NEWTON_STEPS = 50
 _FUTILE_ROUNDS = 4
@@ -46,8 +47,12 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
     while True:
         limits.require_dense(2 * len(members) ** 2, "the Hessian", "use the wolfe-atwood solver")
         X = geometry.lifted(points, members, frame.offset, frame.inverse)
+        if sweeps:
+            kept = _reweigh(X, u, sweeps)
+            if len(members) > _WORTH_PRUNING and _spans(pruned := X.take(kept, axis=1), u[kept]):
+                members, X, u = members[kept], pruned, u[kept]
         # A loose solve saves time only where a Newton step costs more than a round's overhead.
-        _solve(X, u, sweeps, 0.3 * tol if len(members) < 40 else goal)
+        _solve(X, u, 0.3 * tol if len(members) < 40 else goal)
         core, u = members[u > 0], u[u > 0]
         weights = np.zeros(problem.size)
         weights[core] = u
@@ -75,6 +80,7 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
 def _spans(X: Array, u: Array) -> bool:
     """False if these whitened points, the outermost of the cloud, lie in or near a plane."""
     R = np.empty((len(X), len(X)))
+    _normalise(u)
     if geometry.whiten(X, u, R, np.empty_like(X), np.empty_like(u)) == -np.inf:
         return False
     for j in range(len(R)):  # noqa: SIM110
@@ -93,16 +99,24 @@ def _normalise(u: Array) -> None:
 
 
 @jit
-def _solve(X: Array, u: Array, sweeps: int, goal: float) -> None:
+def _reweigh(X: Array, u: Array, sweeps: int) -> Array:
+    """Titterington's multiplicative update, safe far away. Returns the points still of interest."""
+    n, size = X.shape
+    R, Z, w = np.empty((n, n)), np.empty((n, size)), np.empty(size)
+    for _ in range(sweeps):
+        _normalise(u)
+        geometry.whiten(X, u, R, Z, w)
+        for t in range(size):
+            u[t] *= max(w[t] - 1, 1e-3)
+    return largest(w, size, _WELL_INSIDE * n)
+
+
+@jit
+def _solve(X: Array, u: Array, goal: float) -> None:
     n, size = X.shape
     R, Z, w = np.empty((n, n)), np.empty((n, size)), np.empty(size)
     _normalise(u)
     log_det = geometry.whiten(X, u, R, Z, w)
-    for _ in range(sweeps):  # Titterington's multiplicative update, which is safe far away
-        for t in range(size):
-            u[t] *= max(w[t] - 1, 1e-3)
-        _normalise(u)
-        log_det = geometry.whiten(X, u, R, Z, w)
     pitch = (size + 7) // 16 * 16 + 8
     H, factor = np.empty((size, pitch)), np.empty((size, pitch))
     support, diagonal, shift, pivoting, last = (

@@ -119,14 +119,14 @@ def lars_path(
     Between two knots the solution is their linear interpolation. `converged` says that the path
     reached `lam_min`, and that its end passed the problem's own check.
     """
-    from sparsebench.problems.lasso.lars import ALL_KNOTS, Homotopy, gram_pays
+    from sparsebench.problems.lasso.lars import ALL_KNOTS, Homotopy
 
     if solver != "lars":
         raise InputError("only the solver 'lars' finds knots; `lasso_path` takes any solver")
     A, y = _checked(A, y)
     lam_min = as_number(lam_min, "lam_min")
     most = ALL_KNOTS if max_knots is None else as_count(max_knots, "max_knots")
-    path = Homotopy(A, y, gram=gram_pays(A))
+    path = Homotopy(A, y, allow_gram=True)
     if not np.isfinite(path.lam):
         require_finite(A, "A")
     knots = [(path.lam, *path.entries(), *path.certificate())]

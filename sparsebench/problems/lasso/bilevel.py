@@ -130,7 +130,7 @@ def _screened(problem: Lasso, record: Record, memory: int, form: Form) -> Array:
         del block, f.ridge
 
 
-def _polish(problem: Lasso, record: Record, x: Array) -> None:
+def _polished(problem: Lasso, x: Array) -> Array:
     """Solve the optimality conditions on the support, and keep the answer if its gap is smaller.
 
     f is flat to fourth order along a column that ties with λ yet stays out, so L-BFGS leaves such
@@ -138,14 +138,14 @@ def _polish(problem: Lasso, record: Record, x: Array) -> None:
     """
     support = np.flatnonzero(x)
     if not 0 < len(support) <= len(problem.y):
-        return
+        return x
     ridge = Ridge(problem.A[:, support], problem.y, problem.lam, "p-by-p")
     signs = np.sign(x[support])
     _, exact, singular = lapack.dposv(ridge.gram, ridge.at_zero - problem.lam * signs)
     polished = np.zeros(problem.size)
     polished[support] = exact * (exact * signs > 1e-9 * np.abs(x[support]))
-    if not singular and problem.score(polished)["gap"] < problem.score(x)["gap"]:
-        record(polished)
+    better = not singular and problem.score(polished)["gap"] < problem.score(x)["gap"]
+    return polished if better else x
 
 
 @stops_itself
@@ -154,9 +154,9 @@ def bilevel(
     problem: Lasso, record: Record, memory: Count = 10, screening: bool = True, form: Form = "auto"
 ) -> None:
     """L-BFGS on the smooth bilevel function; `screening: false` is the paper's plain method."""
-    if problem.scale > 0 and screening and problem.lam > 0:
-        record(np.zeros(problem.size))
-        _polish(problem, record, _screened(problem, record, memory, form))
+    if screening and problem.lam > 0 and problem.scale > 0:
+        x = _screened(problem, record, memory, form)
+        record(_polished(problem, x))
     elif problem.zero_is_optimal():
         record(np.zeros(problem.size))
     else:

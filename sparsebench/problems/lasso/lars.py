@@ -15,13 +15,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparsebench.core import limits
-from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
+from sparsebench.core.arrays import Array, Matrix
 from sparsebench.core.solver import stops_itself
 from sparsebench.kernels import cholesky, columns, vectors
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.select import peak, position_of_peak
-from sparsebench.problems.lasso.panels import full_gram, measure
+from sparsebench.problems.lasso.gram import normal_form
+from sparsebench.problems.lasso.panels import measure
 from sparsebench.problems.lasso.problem import Lasso, duality_gap
 
 _NOISE = 2e-13  # of a correlation, relative to ‖aⱼ‖‖y‖
@@ -34,7 +35,7 @@ ALL_KNOTS = 2**62
 @stops_itself
 def lars(problem: Lasso) -> Iterator[Array]:
     """The exact piecewise-linear path, followed down to λ; an iteration is a knot."""
-    path = Homotopy(problem.A, problem.y, gram=gram_pays(problem.A))
+    path = Homotopy(problem.A, problem.y, allow_gram=True)
     while True:
         path.advance(problem.lam, knots=1)
         yield path.solution()
@@ -42,23 +43,13 @@ def lars(problem: Lasso) -> Iterator[Array]:
             return
 
 
-def gram_pays(A: Matrix) -> bool:
-    """Whether AᵀA is smaller than A, and so cheaper to use at every knot."""
-    squared = A.shape[1] ** 2
-    return bool(squared <= (4 * A.nnz if is_sparse(A) else A.size) and limits.dense_fits(squared))
-
-
 class Homotopy:
-    def __init__(self, A: Matrix, y: Array, gram: bool = False) -> None:
+    def __init__(self, A: Matrix, y: Array, allow_gram: bool = False) -> None:
         n, self.p = A.shape
         self.rank_limit = min(n, self.p)
         self.c = np.empty(self.p)
         length = math.sqrt(y @ y)
-        if gram:
-            self.c[:] = A.T @ y
-            self.A, self.y = columns.Gram(full_gram(A)), read_only(self.c.copy())
-        else:
-            self.A, self.y = columns.columns_of(A), read_only(y)
+        self.A, self.y = normal_form(A, y, allow_gram)
         self.r = self.y.copy()
         self.noise = np.empty((2, self.p))
         self.lam = _begin(self.A, self.y, length, self.c, self.noise)
@@ -92,7 +83,7 @@ class Homotopy:
         if isinstance(self.A, columns.Gram):
             squared = self.length**2 - measure(support, x, self.y)[1] - alignment
         else:
-            squared = self.r @ self.r
+            squared = float(self.r @ self.r)
         gap = duality_gap(squared, l1, alignment, peak(self.c), self.lam) if self.lam else 0.0
         return 0.5 * squared + self.lam * l1, gap
 

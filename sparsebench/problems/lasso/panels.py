@@ -15,6 +15,7 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas, columns, threads, vectors
 from sparsebench.kernels.columns import Columns, Csc
 from sparsebench.kernels.jit import jit
+from sparsebench.problems.lasso.gram import full_gram
 
 _WORTH_BORROWING, _WORTH_A_THREAD = 80_000, 300_000
 _SINGLE_FROM_ROWS = 400
@@ -210,16 +211,6 @@ class GramPanel(Panel):
 
 def panel_for(A: Matrix, y: Array, single: bool = True) -> Panel:
     return SparsePanel(A, y) if is_sparse(A) else DensePanel(A, y, single)
-
-
-def full_gram(A: Matrix) -> Array:
-    """AᵀA as a dense array."""
-    if not is_sparse(A):
-        row_major = not A.flags.f_contiguous
-        return blas.row_products(read_only(A if row_major else A.T), row_major)
-    G = np.empty((A.shape[1], A.shape[1]))
-    columns.extend_sparse_gram(columns.columns_of(A), A.shape[0], 0, G)
-    return G
 
 
 @jit

@@ -6,7 +6,7 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse
 from sparsebench.kernels.active_set import NOT_DEFINITE, pivot
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.select import largest, peak
-from sparsebench.problems.lasso.lars import gram_pays
+from sparsebench.problems.lasso.gram import gram_pays
 from sparsebench.problems.lasso.panels import GramPanel, measure, panel_for
 from sparsebench.problems.lasso.problem import duality_gap
 from sparsebench.problems.lasso.working_set import WorkingSet

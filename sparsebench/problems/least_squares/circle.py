@@ -38,9 +38,8 @@ class Circle(LeastSquares):
             raise InputError(f"a circle needs at least 3 points, not {len(points)}")
         self.points, self.rows, self.tol = read_only(np.ascontiguousarray(points)), len(points), tol
         self.start = None if start is None else as_vector(start, "start")
-        if self.start is None:
-            self.first_damping = 0.0
-        elif len(self.start) != 3:
+        self.first_damping = 0.0 if self.start is None else 1e-3
+        if self.start is not None and len(self.start) != 3:
             raise InputError("start must be (z1, z2, radius)")
         self._x, self._y, thickness = _centroid(self.points)
         if not thickness > 1e-10:

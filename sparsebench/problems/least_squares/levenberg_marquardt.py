@@ -21,6 +21,7 @@ from sparsebench.problems.least_squares.problem import LeastSquares, Point
 
 _LARGEST_BEND = 0.75
 _MEMORY = 0.5
+_EASING = 0.2  # of the damping, after a step that the linear model predicted well
 _REJECTIONS = 40
 
 
@@ -95,7 +96,7 @@ def descend_from(
         if trial is not None and gain > 1e-4:
             here, rejections, moved = trial, 0, True
             stationarity, noise = problem.progress(here)
-            damping *= max(1 / 3, 1 - (2 * min(gain, 1.0) - 1) ** 3)
+            damping *= max(_EASING, 1 - (2 * min(gain, 1.0) - 1) ** 3)
             scale *= _MEMORY
             yield here
         else:

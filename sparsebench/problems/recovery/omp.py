@@ -16,7 +16,7 @@ from sparsebench.kernels import blas, cholesky, columns, threads, vectors
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.select import position_of_peak
-from sparsebench.problems.lasso.panels import full_gram
+from sparsebench.problems.lasso.gram import full_gram
 from sparsebench.problems.recovery.problem import Recovery, meets, out_of_reach
 
 _NOISE = 1e-13  # of a correlation, relative to ‖aⱼ‖‖y‖

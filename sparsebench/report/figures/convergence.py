@@ -11,7 +11,7 @@ from sparsebench.report.figures.style import Pages, line_styles, panels, text
 from sparsebench.report.ranking import time_matrix
 
 _FLOOR = 1e-16
-_LOG_FROM_RATIO = 8  # of the longest curve's end to the shortest's
+_LOG_FROM_RATIO = 15  # of the longest curve's end to the shortest's
 _MOST_RUNS = 50
 _LABELS = {"suboptimality": "relative suboptimality", "gap": "duality gap", "seconds": "time (s)"}
 
@@ -56,7 +56,10 @@ def finish_axes(axes: Any, ends: list[float], x: str, y: str) -> None:
         axes.set_xlim(left=0)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "iteration", steps=[1, 2, 5, 10]))
     if axes.get_yscale() == "log":
-        axes.tick_params(axis="y", which="minor", left=False)
+        low, high = axes.get_ylim()
+        if high < 100 * low:  # whole decades, so that the axis has labels
+            axes.set_ylim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
+        axes.tick_params(axis="y", which="minor", left=False, labelleft=False)
     axes.set(xlabel=_LABELS.get(x, x), ylabel=_LABELS.get(y, y))
 
 

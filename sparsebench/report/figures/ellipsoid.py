@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from sparsebench.core.arrays import Array
@@ -18,7 +19,7 @@ from sparsebench.report.figures.style import Pages, add_legend, line_styles, pan
 _CIRCLE = np.exp(2j * np.pi * np.linspace(0, 1, 241)).view(float).reshape(-1, 2)
 _FADED = "#c4c4c4"
 _MOST_FRAMES = 40
-_PROGRESS = {"eps_plus": "ε₊", "core": "core-set size", "remaining": "points not eliminated"}
+_PROGRESS = {"eps_plus": "ε₊", "core": "core-set size", "remaining": "points passing elimination"}
 
 
 def _outline(center: Array, root: Array) -> Array:
@@ -74,17 +75,22 @@ def ellipse(collection: Collection) -> Pages:
 
 
 def progress(collection: Collection) -> Pages:
-    """ε₊, the core set's size and the points not yet eliminated, against the iteration."""
+    """ε₊, the core set's size and the points that pass the elimination test, against the iteration."""
     styles = line_styles(collection)
 
     def panel(axes: Any, item: tuple[Cell, str]) -> None:
         cell, column = item
-        axes.set(yscale="log", title=text(cell.title))
+        counts_few = column == "core" and all(
+            s.runs[0].values.get("core", 0) < 99 for s in cell.series.values()
+        )
+        axes.set(yscale="linear" if counts_few else "log", title=text(cell.title))
         ends = [
             draw_runs(axes, series.runs, "iteration", column, series.legend, styles[label])
             for label, series in cell.series.items()
         ]
         finish_axes(axes, ends, "iteration", _PROGRESS[column])
+        if counts_few:
+            axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
     return panels([(cell, column) for cell in collection.cells for column in _PROGRESS], panel)
 

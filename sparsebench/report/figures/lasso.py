@@ -6,18 +6,20 @@ import matplotlib
 import numpy as np
 
 from sparsebench.report.collection import Cell, Collection, Series
+from sparsebench.report.figures.convergence import finish_axes
 from sparsebench.report.figures.style import Pages, line_styles, panels, stems, text
 
 _MOST_STEMS = 2000
 
 
 def solution(collection: Collection) -> Pages:
-    """A stem plot of the most accurate solution in each cell."""
+    """A stem plot of each cell's solution, from the first solver that converged."""
     styles = line_styles(collection)
 
     def panel(axes: Any, cell: Cell) -> None:
         solved = [series for series in cell.series.values() if series.runs[0].solution is not None]
-        best = min(solved, key=lambda series: series.runs[0].values["gap"])
+        converged = (series for series in solved if series.runs[0].status == "converged")
+        best = next(converged, min(solved, key=lambda series: series.runs[0].values["gap"]))
         x = best.runs[0].solution
         assert x is not None
         count, sizes = np.count_nonzero(x), np.abs(x)
@@ -42,7 +44,7 @@ def trajectories(collection: Collection) -> Pages:
         run = series.runs[0]
         axes.set_prop_cycle(color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 20)))
         axes.plot(run.trace["iteration"], run.exhibit("iterates"), linewidth=1)
-        axes.set(xscale="log", xlabel="iteration", ylabel="coefficient")
+        finish_axes(axes, [1, run.values["iteration"]], "iteration", "coefficient")
         axes.set_title(f"{text(series.label)}\n{text(cell.title)}")
 
     items = [
