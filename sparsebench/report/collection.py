@@ -22,12 +22,12 @@ def target_name(target: float) -> str:
 
 
 def first_reaching(run: Run, target: float, column: str) -> float:
-    """The time or iteration at which the run's suboptimality is first within `target`."""
+    """The least time or iteration at which the run's suboptimality is within `target`."""
     trace = run.trace
     if "suboptimality" not in trace:
         return math.inf
     reached = trace[column][trace["suboptimality"] <= target]
-    return float(reached[0]) if len(reached) else math.inf
+    return float(reached.min()) if len(reached) else math.inf
 
 
 @dataclass

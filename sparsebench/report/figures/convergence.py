@@ -35,6 +35,9 @@ def draw_runs(
     if axes.get_yscale() == "log":
         ys = np.maximum(ys, _FLOOR * (1.0 if y == "suboptimality" else np.nanmax(ys) or 1.0))
     across, up = steps if x == "iteration" else np.median(xs, axis=0), np.median(ys, axis=0)
+    # A restart that took longer than one with a larger budget was only unlucky.
+    kept = across <= np.minimum.accumulate(across[::-1])[::-1]
+    steps, across, up, xs, ys = steps[kept], across[kept], up[kept], xs[:, kept], ys[:, kept]
     markers = sorted({*range(0, len(steps), 1 + len(steps) // 14), len(steps) - 1})
     axes.plot(across, up, gid=name, markevery=markers, **style)
     band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
