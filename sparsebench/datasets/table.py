@@ -46,6 +46,8 @@ def read_table(
         raise InputError(f"{path}: found one column, but a target and a feature are needed")
     table = read_numbers(layout, used, decimal, path)
     names = tuple(layout.names[column] for column in used)
+    if has_target and target is None and names[-1]:
+        logging.getLogger(__name__).info("%s: the target is the last column, %s", path, names[-1])
     if has_target:
         return Data(table[:, :-1], table[:, -1].copy(), names=names)
     return Data(table, names=names)
