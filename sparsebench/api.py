@@ -134,9 +134,8 @@ def compare(
         as_number(margin, "margin"), time_reference, as_number(time_margin, "time_margin")
     )
     regressions = gate.find_regressions(opened, before, rules)
-    verdict = gate.regression_table(
-        regressions, sum(len(c.series) for c in Collection([before]).cells)
-    )
+    curves = sum(len(cell.series) for cell in Collection([before]).cells)
+    verdict = gate.regression_table(regressions, curves, opened)
     tables = {verdict.name: verdict, **tables}
     folder = Folder(opened[0].folder)
     folder.discard_drawings(("gate", "figures/regression"))

@@ -3,20 +3,21 @@
 import contextlib
 import logging
 import os
+import re
 import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.cells import cell_len
 
-from sparsebench.report.table import FORMATS, Table, printable
+from sparsebench.report.table import FORMATS, Figure, Table, printable
 
 _REFRESH_SECONDS = 0.1
 _LOG_SECONDS = 10.0
 _PIPED_WIDTH = 1000
-_MOST_BOXED_ROWS = 100
 
 
 def say(message: str) -> None:
@@ -44,28 +45,51 @@ def show_tables(
         sys.stdout.write(FORMATS[format](tables))
         return
     for table in tables:
-        shown = Table(table.name, table.title, table.columns, table.rows[:most_rows], table.note)
+        shown = replace(table, rows=table.rows[:most_rows])
         if len(shown.rows) < len(table.rows):
             shown.note += f" `sparsebench compare` shows all {len(table.rows):,} rows."
         _show_table(shown)
 
 
 def _show_table(table: Table) -> None:
-    """Plain aligned columns where they fit; Rich wraps a short table that is too wide."""
+    """Aligned columns; if they do not fit, figures are abridged and prose is wrapped."""
     rows, numeric = [[printable(name) for name in table.columns], *table.texts()], table.numeric()
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+    lines = _aligned(rows, numeric) if table.rows else []
     sys.stdout.write(printable(table.title) + "\n")
-    if sum(widths) + 2 * len(widths) > room and len(rows) <= _MOST_BOXED_ROWS:
+    if max(map(cell_len, lines), default=0) <= room:
+        sys.stdout.write("".join(line + "\n" for line in lines))
+    elif any(isinstance(entry, Figure) for entry in table.rows[0]):
+        sys.stdout.write("\n".join(_abridged(rows, numeric, table.leading, room)) + "\n")
+    else:
         _show_wrapped(rows, numeric, room)
-    elif table.rows:
-        for row in [rows[0], ["─" * width for width in widths], *rows[1:]]:
-            gaps = [" " * (width - cell_len(text)) for width, text in zip(widths, row, strict=True)]
-            cells = (
-                g + t if right else t + g for g, t, right in zip(gaps, row, numeric, strict=True)
-            )
-            sys.stdout.write("  ".join(cells).rstrip() + "\n")
     sys.stdout.write(printable(table.note).strip() + "\n\n" if table.note else "\n")
+
+
+def _aligned(rows: list[list[str]], numeric: list[bool], gap: str = "  ") -> list[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in [rows[0], ["─" * width for width in widths], *rows[1:]]:
+        pads = [" " * (width - cell_len(text)) for width, text in zip(widths, row, strict=True)]
+        cells = (p + t if right else t + p for p, t, right in zip(pads, row, numeric, strict=True))
+        lines.append(gap.join(cells).rstrip())
+    return lines
+
+
+def _abridged(rows: list[list[str]], numeric: list[bool], leading: int, room: int) -> Iterator[str]:
+    """Each cell under a heading of its own, and without ranges if that is not enough."""
+    names = [re.sub(r"^(time|mean time) (to )?", "t ", name) for name in rows[0]]
+    body = [row[leading:] for row in [names, *rows[1:]]]
+    lines = _aligned(body, numeric[leading:])
+    if max(map(cell_len, lines)) > room:
+        body = [[re.sub(r" \([\d.e+-]+–.*\)$", "", text) for text in row] for row in body]
+        lines = _aligned(body, numeric[leading:], " ")
+    yield from lines[:2]
+    for before, row, line in zip(rows, rows[1:], lines[2:], strict=False):
+        if row[:leading] != before[:leading]:
+            point = (f"{k}={v}" for k, v in zip(names[1:leading], row[1:], strict=False) if v)
+            yield ", ".join([row[0], *point])
+        yield line
 
 
 def _show_wrapped(rows: list[list[str]], numeric: list[bool], width: int) -> None:

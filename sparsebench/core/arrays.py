@@ -103,7 +103,13 @@ def as_dense(value: Matrix) -> Array:
     return np.asarray(value.toarray() if is_sparse(value) else value)
 
 
-def require_rows(A: Matrix, y: Array) -> None:
+def require_target(A: Matrix, y: Array) -> None:
+    """y must fit A, and be of a size whose square a double can hold."""
+    size = max(float(y.max()), -float(y.min()))
+    if size and not 1e-140 < size < 1e140:
+        raise InputError(
+            f"y is of size {size:.0e}, and its squares would overflow or vanish; rescale it"
+        )
     if A.shape[0] != len(y):
         raise InputError(f"shapes do not match: A has {A.shape[0]} rows but y has {len(y)}")
 

@@ -19,6 +19,10 @@ class Skip(InputError):
     """Raised by a solver that does not apply to this problem; the message says why."""
 
 
+class BadIterate(InputError):
+    """A solver gave something that cannot be scored."""
+
+
 class Diverged(ArithmeticError):
     """Raised by a solver whose iterates blow up; the message names a remedy."""
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.errors import Diverged, LimitError, Skip, Unsolvable
+from sparsebench.core.errors import BadIterate, Diverged, LimitError, Skip, Unsolvable
 from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import Stop, drive
 from sparsebench.core.tape import Tape
@@ -29,7 +29,6 @@ _THINNING = 50  # past the first 50 iterates, one is kept every 2%
 _FIRST_CHECK_SECONDS = 0.02
 _NAP_SECONDS, _SETTLING_NAPS = 0.01, 50
 _GRACE_SECONDS = 0.5
-_LONGEST_COMPILATION = 600.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,8 @@ class Recorder:
         self._next_check = _FIRST_CHECK_SECONDS
         self._unkept: Array | None = None
         # `_origin` is when the clock read zero; pauses move it forward.
-        self._origin = self._seconds = self._paused_at = 0.0
+        self._origin = self._seconds = 0.0
+        self._stop: Stop | None = None
 
     def run(self, solver: Callable[..., Any], posed: Problem, options: Mapping[str, Any]) -> Curve:
         """`posed` is the solver's own copy of the problem."""
@@ -77,6 +77,8 @@ class Recorder:
         self._start_clock(0.0)
         try:
             drive(solver, posed, options, self)
+            if self._stop:
+                raise self._stop
             if self._unkept is not None:
                 self._keep(self._unkept, perf_counter() - self._origin)
         except Stop as stop:
@@ -85,6 +87,8 @@ class Recorder:
             return self.finish("diverged", str(error))
         except (Skip, LimitError) as error:
             return self.finish("skipped", str(error))
+        except BadIterate as error:
+            return self.finish("failed", str(error))
         except Unsolvable:
             raise
         except (Exception, SystemExit) as error:
@@ -98,7 +102,7 @@ class Recorder:
 
     def finish(self, status: str, reason: str) -> Curve:
         """Score what the tape holds. The status applies unless an iterate decides another."""
-        self._tape.deadline = math.inf
+        self._tape.relax()
         self._score_entries(self._tape.read())
         if not self._curve.status:
             self._curve.status, self._curve.reason = status, reason
@@ -106,6 +110,8 @@ class Recorder:
 
     def record(self, x: Array) -> None:
         seconds = perf_counter() - self._origin
+        if self._stop:  # the solver swallowed it
+            raise self._stop
         self._iteration += 1
         exhausted = self._exhausted(seconds)
         if self._iteration < self._next_kept and not exhausted:
@@ -129,14 +135,9 @@ class Recorder:
         self._score_tape()
         self._resume(total, self._exhausted(total))
 
-    def pause_for_compiler(self) -> None:
-        self._paused_at = perf_counter()
-        self._tape.deadline += _LONGEST_COMPILATION
-
-    def resume_after_compiler(self) -> None:
-        pause = perf_counter() - self._paused_at
-        self._origin += pause
-        self._tape.deadline += pause - _LONGEST_COMPILATION
+    def discount(self, seconds: float) -> None:
+        """Take the compiler's time off the clock."""
+        self._origin += seconds
 
     def _exhausted(self, seconds: float) -> str:
         step, self._seconds = seconds - self._seconds, seconds
@@ -150,7 +151,10 @@ class Recorder:
 
     def _resume(self, seconds: float, exhausted: str) -> None:
         if exhausted or self._curve.status:
-            raise Stop(exhausted)
+            # Unwinding runs the solver's own handlers, so the deadline holds for that too.
+            self._start_clock(min(seconds, self._budget.seconds))
+            self._stop = Stop(exhausted)
+            raise self._stop
         self._start_clock(seconds)
 
     def _start_clock(self, seconds: float) -> None:
@@ -158,12 +162,16 @@ class Recorder:
         self._origin = perf_counter() - seconds
 
     def _keep(self, x: Array, seconds: float) -> None:
-        self._tape.deadline, self._unkept = math.inf, None
-        vector = np.asarray(x)
+        self._unkept = None
+        self._tape.relax()
+        try:
+            vector = np.asarray(x)
+        except ValueError:  # such as a pair of a vector and a cost
+            vector = np.array(None)
         if vector.shape != (self._problem.size,) or vector.dtype.kind not in "biuf":
-            raise TypeError(
-                f"an iterate must be a real vector of length {self._problem.size}, "
-                f"not {vector.dtype} of shape {vector.shape}"
+            found = f"{vector.dtype} of shape {vector.shape}" if vector.ndim else type(x).__name__
+            raise BadIterate(
+                f"an iterate must be a real vector of length {self._problem.size}, not {found}"
             )
         entry = self._iteration, seconds, vector.astype(np.float64, copy=False).tobytes()
         if not self._tape.append(entry):
@@ -197,6 +205,7 @@ class Recorder:
 
     def _score(self, iteration: int, seconds: float, x: Array) -> None:
         curve = self._curve
+        self._tape.relax()
         scores = self._problem.score(x) if np.isfinite(x).all() else {"objective": math.nan}
         if not math.isfinite(scores["objective"]):
             curve.status = "diverged"

@@ -4,6 +4,7 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from types import GeneratorType
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -116,12 +117,14 @@ def drive(
         raise TypeError("a solver must yield its iterates, but this one returned None")
     iterator = iter([iterates] if isinstance(iterates, np.ndarray) else iterates)
     record = sink.record
-    while True:
-        try:
-            x = next(iterator)
-        except StopIteration as end:
-            return end.value
-        record(x)
+    try:
+        while True:
+            record(next(iterator))
+    except StopIteration as end:
+        return end.value
+    finally:
+        if isinstance(iterator, GeneratorType):
+            iterator.close()  # now, while its clean-up is still under the deadline
 
 
 def _restart(

@@ -4,6 +4,7 @@ import math
 import mmap
 import pickle
 import struct
+import time
 from typing import Any
 
 CAPACITY = 128 * 2**20  # also the cap on iterates held for scoring
@@ -19,6 +20,7 @@ class Tape:
     def __init__(self, capacity: int = CAPACITY) -> None:
         self._memory = mmap.mmap(-1, capacity)
         self._header = memoryview(self._memory)[:_START].cast("d")
+        self.patience = math.inf
         self.begin(-1)
 
     def begin(self, task: int) -> None:
@@ -38,6 +40,10 @@ class Tape:
     @deadline.setter
     def deadline(self, moment: float) -> None:
         self._header[_DEADLINE] = moment
+
+    def relax(self) -> None:
+        """Allow `patience` for a step that is off the clock."""
+        self.deadline = time.perf_counter() + self.patience
 
     def clear(self) -> None:
         self._header[_END] = _START

@@ -87,7 +87,7 @@ def parse(path: Path) -> Parsed:
             (values if slot >= 0 else labels)[max(slot, ~slot)] = number
         lines, pairs, label_ends = rows[:n_rows].T
         n_pairs, n_labels = (pairs[-1], label_ends[-1]) if n_rows else (0, 0)
-        found = (
+        found: tuple[Array, ...] = (
             values[:n_pairs].copy(), indices[:n_pairs].copy(), np.diff(pairs, prepend=0),
             labels[:n_labels].copy(), np.diff(label_ends, prepend=0), lines + np.int64(first_line),
         )  # fmt: skip

@@ -26,7 +26,7 @@ def read_npz(path: Path, has_target: bool, target: str | None = None) -> Data:
             return _data_in(stored, path, has_target, target)
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, NotImplementedError) as error:
         raise InputError(
             f"{path}: it must hold plain numeric arrays, no pickles ({error})"
         ) from None

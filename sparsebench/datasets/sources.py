@@ -16,7 +16,7 @@ from sparsebench.core.arrays import (
     as_vector,
     is_sparse,
     require_finite,
-    require_rows,
+    require_target,
 )
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Count
@@ -124,7 +124,9 @@ def _from_libsvm(
 def _against_the_rest(data: Data, label: Label | None, name: object) -> Data:
     if label is None or data.y is None:
         return data
-    return replace(data, y=np.where(libsvm.carries(data.y, label, name), 1.0, -1.0))
+    return replace(
+        data, y=np.where(libsvm.carries(as_vector(data.y, f"{name}: y"), label, name), 1.0, -1.0)
+    )
 
 
 def checked(made: Any, has_target: bool) -> Data:
@@ -139,7 +141,7 @@ def checked(made: Any, has_target: bool) -> Data:
     if data.y is None:
         raise InputError("this problem needs a target y, but the dataset has only points")
     y = as_vector(data.y, "y")
-    require_rows(A, y)
+    require_target(A, y)
     truth = None if data.truth is None else as_vector(data.truth, "truth")
     sigma = None if data.sigma is None else as_number(data.sigma, "sigma")
     return Data(A if is_sparse(A) else np.asfortranarray(A), y, truth, sigma, data.names)

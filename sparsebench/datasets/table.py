@@ -7,15 +7,19 @@ from pathlib import Path
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.problem import Data
 from sparsebench.datasets import files
-from sparsebench.datasets.table_layout import Layout, find_layout
+from sparsebench.datasets.table_layout import Layout, find_layout, is_numeric
 from sparsebench.datasets.table_numbers import read_numbers
 
 Column = str | int  # a name, or a position counted from 1
 
-_NAMES_A_ROW = re.compile(
-    r"(row|sample|point|obs|observation|case|record|line|serial|s|sl|lfd)?[ ._]*"
-    r"(|#|id|idx|index|n|no|nr|num|number|names?|n°|nº|№)\.?|unnamed: \d+|.*[ _]id"
+_NAMES_AN_INDEX = re.compile(r"(.*[ ._])?(#|id|idx|nr|n°|nº|№)\.?|row|index|unnamed: \d+")
+# These also name quantities, so their values must look the part too.
+_MAY_NAME_AN_INDEX = re.compile(
+    r"(?=.)(row|sample|point|obs|observation|case|record|line|serial|s|sl)?[ ._]*"
+    r"(|id|index|n|no|num|number|names?)\.?"
 )
+_NAMES_A_TARGET = {"y", "target", "response", "label", "outcome"}
+_LOG = logging.getLogger(__name__)
 _NAMES_A_VARIABLE = re.compile(r"([a-hp-z]|time|day|week|month|year|age|dose)([ _(\[].*|\d*)")
 _ROWS_TO_SUSPECT = 4
 
@@ -41,13 +45,18 @@ def read_table(
         if has_target and not last:
             filled = _filled_columns(layout)[-1]
             last = [] if filled in used else [filled]
+            unlisted = (name.casefold() for j, name in enumerate(layout.names) if j not in used)
+            if not last and _NAMES_A_TARGET.intersection(unlisted):
+                raise InputError(
+                    f"{path}: `columns` includes the last one; name the target with `target:`"
+                )
     used = [column for column in dict.fromkeys(used) if column not in last] + last
     if len(used) < 1 + has_target:
         raise InputError(f"{path}: found one column, but a target and a feature are needed")
     table = read_numbers(layout, used, decimal, path)
     names = tuple(layout.names[column] for column in used)
     if has_target and target is None and names[-1]:
-        logging.getLogger(__name__).info("%s: the target is the last column, %s", path, names[-1])
+        _LOG.info("%s: the target is the last column, %s", path, names[-1])
     if has_target:
         return Data(table[:, :-1], table[:, -1].copy(), names=names)
     return Data(table, names=names)
@@ -97,30 +106,38 @@ def _data_columns(layout: Layout, chosen: list[int], path: Path) -> list[int]:
     filled = _filled_columns(layout)
     kept = list(filled)
     for column in filled:
-        name = layout.names[column].casefold()
-        by_name = layout.has_header and _NAMES_A_ROW.fullmatch(name) is not None
-        if column in chosen or len(kept) <= 2 or not (by_name or column == filled[0]):
-            continue
-        values = _values(layout, column, 1000)
-        counting = _counts_rows(values)
-        labels = len(set(values)) == len(values) and all(map(_is_label, values))
-        # "n" and "no" are also names of quantities, and so need the counting too.
-        if by_name and (counting or (labels and column == filled[0] and len(name) not in (1, 2))
-                        or (labels and name == "id")):  # fmt: skip
-            logging.getLogger(__name__).info(
-                "%s: left out column %d, the row labels", path, column + 1
-            )
+        if column not in chosen and _labels_rows(
+            layout, column, column == filled[0], len(filled), path
+        ):
+            _LOG.info("%s: left out column %d, the row labels", path, column + 1)
             kept.remove(column)
-        elif counting and len(values) >= _ROWS_TO_SUSPECT and not _NAMES_A_VARIABLE.fullmatch(name):
-            raise InputError(
-                f"{path}: column {column + 1} counts {values[0]}, {values[1]}, ... like a row "
-                "number; list the columns to use with `columns:`, by name or position from 1"
-            )
     return kept
 
 
+def _labels_rows(layout: Layout, column: int, is_first: bool, width: int, path: Path) -> bool:
+    name = layout.names[column].casefold()
+    certain, likely = _NAMES_AN_INDEX.fullmatch(name), _MAY_NAME_AN_INDEX.fullmatch(name)
+    if not (certain or likely or is_first):
+        return False
+    if is_first and layout.has_header and not name:
+        return True
+    values = _values(layout, column, 1000)
+    counting, labels = _counts_rows(values), all(map(_is_label, values))
+    distinct = labels and len(set(values)) == len(values)
+    worded = is_first and distinct and not any(map(is_numeric, values))
+    if (certain and distinct) or (likely and (worded or (counting and width > 2))):
+        return True
+    suspect = counting and len(values) >= _ROWS_TO_SUSPECT and width > 2
+    if (certain and labels) or (suspect and not _NAMES_A_VARIABLE.fullmatch(name)):
+        raise InputError(
+            f"{path}: column {column + 1} ({', '.join(values[:3])}, ...) looks like a row number; "
+            "list the columns to use with `columns:`, by name or position from 1"
+        )
+    return False
+
+
 def _is_label(cell: str) -> bool:
-    return re.fullmatch(r"\d+|.*[^\W\deE].*", cell) is not None
+    return re.fullmatch(r"#?\d+|.*[^\W\deE].*", cell) is not None
 
 
 def _counts_rows(values: list[str]) -> bool:

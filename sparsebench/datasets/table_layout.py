@@ -1,6 +1,7 @@
 """Work out how a table is laid out: its separator, its header, and where its data starts."""
 
 import csv
+import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +14,9 @@ SPACES = " "
 _SAMPLE = 100
 _EMPTY = " \t,;|\"'\xa0\x1a"
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f’]*([eEdD][-+−]?\d+)?\)?")
-_MISSING = {"", "-", "?", "na", "n/a", "nan", "null", "none", "inf", "-inf", "#n/a", "#div/0!"}
+_ERROR_CODE = re.compile(r"#(N/?[A-Z]\b|[^\s,;]+[!?]|##+[,;\t])")
+_STAND_INS = {"", "-", "?", "na", "n/a", "n.a.", "nd", "n.d.", "nan", "null", "none", "inf", "-inf"}
+_STAND_INS |= {"true", "false"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,10 @@ def split(line: str, delimiter: str) -> list[str]:
     if '"' not in line:
         return [cell.strip() for cell in line.split(None if delimiter == SPACES else delimiter)]
     line = line.replace("\t", " ").strip() if delimiter == SPACES else line
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # an endless quotation, which is then reported as not a number
+        cells = [line]
     return [cell.strip() for cell in cells]
 
 
@@ -41,7 +47,9 @@ def is_numeric(cell: str) -> bool:
 
 
 def _is_name(cell: str) -> bool:
-    return not is_numeric(cell) and cell.lower() not in _MISSING
+    """Not a value of any kind: a number, with or without a currency or a bound, or a stand-in."""
+    stand_in = cell.lower() in _STAND_INS or cell.startswith("<") or _ERROR_CODE.match(cell)
+    return not stand_in and not is_numeric(cell.strip("$€£¥%<>≤≥~ "))
 
 
 def _delimiter(sample: list[str]) -> str:
@@ -67,17 +75,24 @@ def _delimiter(sample: list[str]) -> str:
 
 
 def _counts_columns(row: list[str], body: list[list[str]], path: Path) -> bool:
-    """Whether this is the header 0, 1, 2, ... that pandas gives unnamed columns."""
+    """Whether this is a header of consecutive numbers, such as pandas gives unnamed columns."""
     numbers = [cell for cell in row if is_numeric(cell)]
-    if len(numbers) < 2 or numbers != [str(i) for i in range(len(numbers))]:
+    if len(numbers) < 2 or not numbers[0].isdecimal():
+        return False
+    first = int(numbers[0])
+    if numbers != [str(first + i) for i in range(len(numbers))]:
         return False
     if len(numbers) < len(row):
-        return not row[0] or _is_name(row[-1])
-    if len(row) >= 5:
+        return first == 0 and (not row[0] or _is_name(row[-1]))
+    if first == 0 and len(row) >= 5:
         return True
-    if body and not any(cell.lstrip("-").isdigit() for cells in body for cell in cells):
+    fractional = [
+        not any(cell.lstrip("-").isdecimal() for cell in column)
+        for column in zip(*body, strict=False)
+    ]
+    if any(fractional) and (first == 0 or (all(fractional) and len(row) > 2)):
         raise InputError(
-            f"{path}: the first row, {', '.join(row)}, may be a header or data; "
+            f"{path}: the first row, {', '.join(row[:9])}, may be a header or data; "
             "set `header: true` or `header: false`"
         )
     return False
@@ -101,7 +116,12 @@ def _find_header(
         and sum(map(bool, row)) >= used - 1
         and sum(map(_is_name, row)) >= min(2, used)
     ]
-    if headers:
+    if headers and header is not False:
+        if len(headers) > 1:
+            skipped = ", ".join(rows[headers[-1]])
+            logging.getLogger(__name__).info(
+                "%s: read %r as part of the heading", path, skipped[:80]
+            )
         # Several rows of words are a title and a header, or a header and its units.
         named = [i for i in headers if set(wanted) <= {cell.casefold() for cell in rows[i]}]
         return rows[(named or headers)[-1]], headers[-1] + 1
@@ -162,7 +182,12 @@ def find_layout(
         line = everything[above[-1] - 1].strip()
         options = [split(line.lstrip("# "), delimiter), split(line, delimiter)]
         names = next((cells for cells in options if len(cells) == width), [])
-    if len(names) == width - 1 and any(rows[-1][width - 1 :]) and rows[-1][0].isalnum():
+    if names and len(names) < width and any(rows[-1][len(names) :]):
+        if len(names) < width - 1 or (delimiter == "," and not top[-1].startswith('"')):
+            raise InputError(
+                f"{path}: the header has {len(names)} names, but the rows have {width} values; "
+                "is the separator also used inside numbers?"
+            )
         names = ["", *names]  # R gives its row names no heading
     while len(names) > width and not names[-1]:
         names.pop()
@@ -175,6 +200,8 @@ def find_layout(
 
 
 def _is_comment(line: str) -> bool:
-    """A spreadsheet's #N/A or #DIV/0! in the first column is a missing value, not a comment."""
+    """A spreadsheet's #N/A in the first column, or a row labelled #1, is not a comment."""
     start = line.lstrip()
-    return start.startswith("#") and not re.match(r"#(N/A|NV|[A-Z]+(/0)?[!?]|#+[,;\t])", start)
+    if not start.startswith("#") or start[1:2].isspace():
+        return start.startswith("#")
+    return not (_ERROR_CODE.match(start) or re.search(r"[,;\t] *[-+]?\d", start))

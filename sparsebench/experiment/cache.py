@@ -1,6 +1,7 @@
 """Finished runs, in SQLite: the cache that spares work, and the journal that survives a crash."""
 
 import contextlib
+import functools
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -8,19 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from sparsebench.core.errors import InputError
+from sparsebench.datasets import files
 from sparsebench.experiment.tasks import Record
 
 _TABLES = """
-CREATE TABLE IF NOT EXISTS runs
-    (key TEXT PRIMARY KEY, reusable INTEGER, outcome TEXT, trace BLOB, solution BLOB, exhibits BLOB);
+CREATE TABLE IF NOT EXISTS runs (
+    key TEXT PRIMARY KEY, reusable INTEGER, outcome TEXT, trace BLOB, solution BLOB, exhibits BLOB,
+    imports TEXT
+);
 CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, value TEXT);
 """
+
+
+def _unchanged(imports: str) -> bool:
+    digests = {Path(name): digest for name, digest in json.loads(imports or "{}").items()}
+    return all(path.is_file() and files.digest(path) == digest for path, digest in digests.items())
 
 
 class Cache:
     """Holding one open locks its folder against other runs, until this process ends."""
 
     def __init__(self, path: Path) -> None:
+        self._unchanged = functools.cache(_unchanged)
         try:
             self._open(path)
         except sqlite3.DatabaseError as error:
@@ -42,8 +52,9 @@ class Cache:
         self._database.close()
 
     def has(self, key: str) -> bool:
-        query = "SELECT 1 FROM runs WHERE key = ? AND reusable"
-        return self._database.execute(query, (key,)).fetchone() is not None
+        query = "SELECT imports FROM runs WHERE key = ? AND reusable"
+        row = self._database.execute(query, (key,)).fetchone()
+        return row is not None and self._unchanged(row[0])
 
     def get(self, key: str) -> Record:
         return Record(
@@ -57,7 +68,7 @@ class Cache:
         return json.loads(outcome), length
 
     def add(self, records: Iterable[Record]) -> None:
-        self._database.executemany("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", records)
+        self._database.executemany("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", records)
         self._database.commit()
 
     def fact(self, key: str) -> Any:

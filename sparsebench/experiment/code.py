@@ -1,7 +1,6 @@
 """A function named in a config: how to load it, and what its results depend on."""
 
 import ast
-import contextlib
 import hashlib
 import importlib
 import importlib.util
@@ -17,19 +16,10 @@ from typing import Any
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.recorder import describe_error
 from sparsebench.core.solver import resolve
+from sparsebench.experiment import importing
 from sparsebench.experiment.environment import version_of
 
-_DYNAMIC_IMPORTS = (
-    "import_module",
-    "__import__",
-    "spec_from_file",
-    "run_path",
-    "exec(",
-    "sys.path",
-)
-
-_loaded: dict[tuple[Path, str], Any] = {}
-_local_files: set[str] = set()
+_DYNAMIC_IMPORTS = ("import_module", "__import__", "spec_from_file", "run_path", "exec(")
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,11 @@ class Code:
         if self.is_ours:
             return resolve(f"{self.module}:{self.name}")
         try:
-            module = _run_file(self) if self.file else importlib.import_module(self.module)
+            module = (
+                importing.run_file(self.file, self.sources)
+                if self.file
+                else importlib.import_module(self.module)
+            )
         except (Exception, SystemExit) as error:
             source = self.file or self.module
             raise InputError(f"cannot import {source}: {describe_error(error)}") from None
@@ -81,13 +75,20 @@ def local_path(text: str, folder: Path) -> Path:
 
 
 def from_file(reference: str, folder: Path) -> Code:
+    """Imports the file, since it may extend `sys.path` and so reach more local modules."""
     location, _, name = reference.rpartition(":")
     if not location.lower().endswith(".py"):
         raise InputError(f"name the function too, as in {reference}:my_function")
     file = local_path(location, folder)
     if not os.path.isfile(file):
         raise InputError(f"there is no file {file}")
-    return _traced(Code(name, file=file.resolve()), [file.resolve()], [])
+    importing.deactivate()
+    bare = Code(name, file=file.resolve())
+    first = _traced(bare, [file.resolve()], [])
+    first.load()
+    code = _traced(bare, [file.resolve()], [])
+    importing.note_sources(file.resolve(), code.sources)
+    return code
 
 
 def from_module(reference: str) -> Code:
@@ -99,44 +100,28 @@ def from_module(reference: str) -> Code:
     return _traced(code, list(_files_of(top, sys.path)), [top])
 
 
-def _traced(code: Code, files: list[Path], libraries: list[str]) -> Code:
+def _traced(code: Code, unread: list[Path], libraries: list[str]) -> Code:
     """Follow imports: local modules count by their text, installed ones by their version."""
     sources: dict[Path, bytes] = {}
-    home = [str(code.file.parent)] if code.file else []
-    while files:
-        if (path := files.pop()) in sources:
+    home = importing.folders_of(code.file) if code.file else []
+    while unread:
+        if (path := unread.pop()) in sources:
             continue
         sources[path] = text = path.read_bytes()
         if code.file and any(marker.encode() in text for marker in _DYNAMIC_IMPORTS):
-            files += _nearby_files(path.parent, text)
+            unread += path.parent.glob("*.py")  # it may import any of them
         for name in _imports(text) - set(libraries) - {"sparsebench"}:
             local = list(_files_of(name, home))
             if not local and name not in sys.stdlib_module_names:
                 libraries.append(name)
                 local = list(_files_of(name, sys.path, installed=False))
-            files += local
+            unread += local
     versions = [(name, version_of(name)) for name in sorted(libraries)]
     content = sorted(
         (path.name, hashlib.sha256(text).hexdigest()) for path, text in sources.items()
     )
     digest = hashlib.sha256(repr((code.name, content, versions)).encode()).hexdigest()
     return replace(code, sources=sources, digest=digest)
-
-
-def _nearby_files(folder: Path, text: bytes) -> list[Path]:
-    """Imports decided at run time may reach any file beside this one, or in a folder it names."""
-    words = {
-        node.value
-        for node in _nodes(text)
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value) < 200
-    }
-    folders = {folder} | {
-        place
-        for word in words
-        for base in (folder, folder.parent)
-        if "\0" not in word and os.path.isdir(place := base / word.lstrip("/"))
-    }
-    return [path.resolve() for place in folders for path in place.glob("*.py")]
 
 
 def _nodes(text: bytes) -> Iterator[ast.AST]:
@@ -164,40 +149,8 @@ def _files_of(name: str, search: list[str], installed: bool = True) -> Iterator[
     if spec is None:
         return
     for place in map(Path, spec.submodule_search_locations or [spec.origin or ""]):
-        if installed or not {"site-packages", "dist-packages"} & set(place.parts):
+        if installed or not importing.LIBRARY_FOLDERS & set(place.parts):
             found = (
                 sorted([*place.rglob("*.py"), *place.rglob("*.so")]) if place.is_dir() else [place]
             )
             yield from (path.resolve() for path in found if path.is_file())
-
-
-def _run_file(code: Code) -> Any:
-    assert code.file is not None
-    content = hashlib.sha256(b"".join(code.sources[path] for path in sorted(code.sources)))
-    key = code.file, content.hexdigest()
-    if key not in _loaded:
-        _forget_local_modules(code)
-        name = f"sparsebench_plugin_{hashlib.sha256(os.fsencode(code.file)).hexdigest()[:12]}"
-        spec = importlib.util.spec_from_file_location(name, code.file)
-        assert spec is not None and spec.loader is not None
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        _loaded[key] = module
-    return _loaded[key]
-
-
-def _forget_local_modules(code: Code) -> None:
-    """Make this file import its own helpers as they are now, not another's or an older version."""
-    assert code.file is not None
-    folder = code.file.parent
-    _local_files.update(str(path) for path in code.sources if path != code.file)
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if file in _local_files and not name.startswith(("__main__", "sparsebench")):
-            del sys.modules[name]
-    for path in code.sources:
-        # Python trusts bytecode whose source has the same size and the same second.
-        with contextlib.suppress(OSError):
-            os.unlink(importlib.util.cache_from_source(str(path)))
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
-    importlib.invalidate_caches()

@@ -9,7 +9,7 @@ from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.parameters import check_options, missing_options, options_of
 from sparsebench.core.recorder import Budget
 from sparsebench.core.solver import traits_of
-from sparsebench.experiment import code, entries, grid, plan, registry
+from sparsebench.experiment import code, entries, grid, importing, plan, registry
 from sparsebench.experiment.document import Document, Source
 from sparsebench.experiment.entries import PROBLEM_ARGUMENTS
 from sparsebench.experiment.schema import Config, Stop
@@ -53,7 +53,6 @@ def read_config(
         for reference in swept or ([parameters[name]] if name in parameters else []):
             with document.at(*(["grid"] if swept else []), name):
                 functions[reference] = code.from_file(reference, document.folder)
-                functions[reference].load()
 
     stop = config.stop
     stop.tol = kind.default_tol if stop.tol is None else stop.tol
@@ -67,6 +66,7 @@ def read_config(
     )  # fmt: skip
     _check_size(document, experiment)
     _check_completeness(document, experiment)
+    importing.deactivate()
     return experiment
 
 

@@ -59,6 +59,8 @@ def _source(source: str, what: Any, folder: Path) -> DatasetSpec:
     name = str(what)
     if source == "file":
         path = code.local_path(name, folder)
+        if os.path.isdir(path):
+            raise InputError(f"{path} is a folder, not a file")
         if not os.path.isfile(path):
             beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
             if not os.path.isfile(path := path.with_name(spelled(path.name, beside))):

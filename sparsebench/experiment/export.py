@@ -78,6 +78,7 @@ def export(
         staged[names.MANIFEST].write_text(text, encoding="utf-8")
         if folder.stored_manifest().get("content") != content:
             folder.discard_drawings()
+        folder.export_mark.touch()
         for name, path in staged.items():
             path.replace(folder.path / name)
     finally:

@@ -17,6 +17,9 @@ MANIFEST, SUMMARY, TRACES = "manifest.json", "summary.csv", "traces.csv"
 SOLUTIONS, EXHIBITS = "solutions.npz", "exhibits.npz"
 STORED = SUMMARY, TRACES, SOLUTIONS, EXHIBITS, MANIFEST
 
+_FOR_PAPERS = ".pdf", ".svg"  # a document may include these, and `run` does not redraw them
+_LOG = logging.getLogger(__name__)
+
 
 def _read_json(path: Path) -> dict[str, Any]:
     with contextlib.suppress(OSError, ValueError):
@@ -28,7 +31,8 @@ def _read_json(path: Path) -> dict[str, Any]:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.private = path, path / ".sparsebench"
-        self._ledger = self.private / "written.json"
+        self._ledger = path / ".drawn.json"
+        self.export_mark = self.private / "exported"  # the result files are ours, manifest or not
 
     def stored_manifest(self) -> dict[str, Any]:
         return _read_json(self.path / MANIFEST)
@@ -46,15 +50,16 @@ class Folder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file; choose a folder with --out")
         ours = self.owner(experiment)
-        theirs = self.stored_manifest().get("experiment") or _read_json(self.private / "owner.json")
-        if not isinstance(theirs, dict) or not theirs:
+        stored = self.stored_manifest().get("experiment")
+        if not isinstance(stored, dict) and not self.export_mark.exists():
             for name in STORED:
                 if os.path.lexists(self.path / name):
                     raise InputError(
                         f"{self.path / name} was not written by sparsebench; "
                         "choose another folder with --out"
                     )
-        elif theirs.get("origin") != ours["origin"] and theirs.get("content") != ours["content"]:
+        theirs = stored if isinstance(stored, dict) else _read_json(self.private / "owner.json")
+        if theirs and all(theirs.get(key) != ours[key] for key in ("origin", "content")):
             raise InputError(
                 f"{self.path} holds another experiment's results ({theirs.get('name')}); "
                 "choose another folder with --out, or remove this one"
@@ -67,39 +72,51 @@ class Folder:
             file.write(json.dumps(self.owner(experiment)).encode())
 
     def _is_ours(self, name: str, ledger: dict[str, Any]) -> bool:
-        with contextlib.suppress(OSError):
-            return zlib.crc32((self.path / name).read_bytes()) in ledger.get(name, [])
+        with contextlib.suppress(OSError, KeyError, TypeError):
+            return zlib.crc32((self.path / name).read_bytes()) in ledger[name]["checksums"]
         return False
 
-    def write(self, name: str, content: bytes) -> Path:
-        """Write a figure or report; beside the file of that name, if that one is not ours."""
+    def write(self, name: str, content: bytes, subject: str = "") -> Path:
+        """Write a figure or report, beside any file of that name that is not ours to replace.
+
+        `subject` identifies the results shown, unless they are the folder's own.
+        """
         ledger, wanted, attempt = _read_json(self._ledger), Path(name), 1
-        while os.path.lexists(self.path / name) and not self._is_ours(name, ledger):
+        while os.path.lexists(self.path / name) and not (
+            self._is_ours(name, ledger) and ledger[name]["subject"] == subject
+        ):
             attempt += 1
             name = str(wanted.with_stem(f"{wanted.stem} ({attempt})"))
         if attempt > 1:
-            logging.getLogger(__name__).info(
-                "Kept %s, which is not as sparsebench wrote it", wanted
-            )
+            _LOG.info("Kept %s, which was edited or shows something else", self.path / wanted)
         # The old checksum stays too, in case the process is killed between the two writes.
-        ledger[name] = [*ledger.get(name, [])[-1:], zlib.crc32(content)]
-        for path, data in (self._ledger, json.dumps(ledger).encode()), (self.path / name, content):
-            with replacing(path) as file:
-                file.write(data)
+        checksums = [*ledger.get(name, {}).get("checksums", [])[-1:], zlib.crc32(content)]
+        self._save({**ledger, name: {"subject": subject, "checksums": checksums}})
+        with replacing(self.path / name) as file:
+            file.write(content)
         return self.path / name
 
+    def _save(self, ledger: dict[str, Any]) -> None:
+        with replacing(self._ledger) as file:
+            file.write(json.dumps(ledger).encode())
+
     def is_drawn(self) -> bool:
-        names = _read_json(self._ledger)
-        return "report.html" in names and all((self.path / name).exists() for name in names)
+        names = [name for name in _read_json(self._ledger) if not name.endswith(_FOR_PAPERS)]
+        reported = any(name.startswith("report") for name in names)
+        return reported and all((self.path / name).exists() for name in names)
 
     def discard_drawings(self, prefix: str | tuple[str, ...] = "") -> None:
         """Remove our figures and reports, once the results that they show are replaced."""
         ledger = _read_json(self._ledger)
-        stale = [name for name in ledger if name.startswith(prefix)]
+        stale = [name for name in ledger if name.startswith(prefix) and not ledger[name]["subject"]]
         for name in stale:
+            if name.endswith(_FOR_PAPERS):
+                _LOG.info(
+                    "%s shows earlier results; `sparsebench plot` redraws it", self.path / name
+                )
+                continue
             if self._is_ours(name, ledger) and ".." not in Path(name).parts and name[0] != "/":
                 (self.path / name).unlink()
             del ledger[name]
         if stale:
-            with replacing(self._ledger) as file:
-                file.write(json.dumps(ledger).encode())
+            self._save(ledger)

@@ -84,7 +84,9 @@ class Loader:
         spec = draw.spec
         rng = np.random.default_rng(int(self.seed(draw), 16))
         try:
-            return spec.reader(*[rng][: spec.supplied], **options)
+            return (spec.code.load() if spec.code else spec.reader)(
+                *[rng][: spec.supplied], **options
+            )
         except InputError as error:
             raise type(error)(f"{spec.label}: {error}") from None
         except Exception as error:

@@ -50,6 +50,10 @@ class Run:
         columns, table, spans = self.results._curves
         return dict(zip(columns, table[spans.get(self.number, slice(0))].T, strict=True))
 
+    def relative(self, column: str) -> float:
+        """A column over the problem's scale; 0 for a problem with no reference optimum."""
+        return self.values.get(column, 0.0) / (self.values.get("scale") or math.inf)
+
     @property
     def solution(self) -> Array | None:
         return self.results.solutions[self.number]
@@ -76,6 +80,9 @@ class Results:
                 )
             self.config: dict[str, Any] = self.manifest["config"]
             self.problem: str = self.config["problem"]
+            # Read now and parsed on demand: a later run may replace the files.
+            paths = [self.folder / name for name in names.STORED if name != names.MANIFEST]
+            self._files = {path.name: path.read_bytes() for path in paths if path.exists()}
             self.runs = list(self._read_runs())
         except InputError:
             raise
@@ -96,8 +103,8 @@ class Results:
         )
 
     def _rows(self, name: str) -> Iterator[list[str]]:
-        with open(self.folder / name, encoding="utf-8-sig", newline="") as file:
-            yield from filter(None, csv.reader(file))
+        text = io.TextIOWrapper(io.BytesIO(self._files[name]), "utf-8-sig", newline="")
+        return filter(None, csv.reader(text))
 
     def _read_runs(self) -> Iterator[Run]:
         rows, keys = self._rows(names.SUMMARY), self.manifest["keys"]
@@ -139,10 +146,10 @@ class Results:
 
     @functools.cached_property
     def _exhibits(self) -> tuple[Any, set[str]]:
-        if not (self.folder / names.EXHIBITS).exists():  # a baseline need not keep its arrays
+        if names.EXHIBITS not in self._files:  # a baseline need not keep its arrays
             return None, set()
         try:
-            archive = np.load(io.BytesIO((self.folder / names.EXHIBITS).read_bytes()))
+            archive = np.load(io.BytesIO(self._files[names.EXHIBITS]))
         except _DAMAGE as error:
             raise self._damaged(error) from None
         return archive, set(archive.files)
@@ -150,10 +157,10 @@ class Results:
     @functools.cached_property
     def solutions(self) -> list[Array | None]:
         """The final iterate of each run; None where a run gave none."""
-        if not (self.folder / names.SOLUTIONS).exists():
+        if names.SOLUTIONS not in self._files:
             return [None] * self.manifest["runs"]
         try:
-            with np.load(self.folder / names.SOLUTIONS) as stored:
+            with np.load(io.BytesIO(self._files[names.SOLUTIONS])) as stored:
                 values, offsets = stored["values"], stored["offsets"]
         except _DAMAGE as error:
             raise self._damaged(error) from None
@@ -163,7 +170,7 @@ class Results:
         import pandas as pd
 
         return pd.read_csv(
-            self.folder / name,
+            io.BytesIO(self._files[name]),
             converters=dict.fromkeys(_TEXT_COLUMNS, text_of),
             keep_default_na=False,
             na_values={

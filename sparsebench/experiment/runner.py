@@ -11,7 +11,7 @@ from sparsebench.core.arrays import is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data, Optimum
 from sparsebench.experiment import cache as caches
-from sparsebench.experiment import environment, plan
+from sparsebench.experiment import environment, importing, plan
 from sparsebench.experiment.export import Row, export, require_writable_format
 from sparsebench.experiment.folder import Folder
 from sparsebench.experiment.loading import Loader
@@ -43,6 +43,7 @@ def run_experiment(
     folder.require_available(experiment)
     require_writable_format(folder)
     with contextlib.ExitStack() as stack:
+        stack.callback(importing.deactivate)
         executor: Executor = Local(jobs)
         if scheduler:
             from sparsebench.experiment.cluster import Cluster

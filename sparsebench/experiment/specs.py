@@ -11,7 +11,6 @@ from sparsebench.datasets.preprocess import Preprocess
 from sparsebench.experiment.code import Code
 
 Values = dict[str, Any]
-Grid = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)

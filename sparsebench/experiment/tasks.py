@@ -20,13 +20,13 @@ from sparsebench.core.problem import Data, Optimum, Problem
 from sparsebench.core.recorder import FAILURES, Budget, Curve, Recorder, describe_error
 from sparsebench.core.solver import import_requirements, traits_of
 from sparsebench.core.tape import Tape
-from sparsebench.experiment import environment, registry
+from sparsebench.experiment import environment, importing, registry
 from sparsebench.experiment.code import Code
 from sparsebench.experiment.plan import Variant
 from sparsebench.experiment.specs import Values
 
 _WARM_UP_ITERATIONS = 3
-_LEAST_REFERENCE_SECONDS = 600.0
+_LONGEST_COMPILATION = 600.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class Record(NamedTuple):
     trace: bytes
     solution: bytes
     exhibits: bytes
+    imports: str = ""  # JSON: digests of further files that the run turned out to depend on
 
 
 class Bench:
@@ -83,26 +84,35 @@ class Bench:
         self._warm: set[Any] = set()
         self._solvers: dict[Code, Callable[..., Any]] = {}
         self._recorder: Recorder | None = None
+        self._tape: Tape
         self._pools: list[dict[str, Any]] = []
         self._modules, self._listening = 0, False
 
     def import_solver(self, variant: int) -> Callable[..., Any]:
         """Called before workers are forked too, so that they share one import."""
         code = self.setup.variants[variant].spec.code
-        if code not in self._solvers:
+        if code.file or code not in self._solvers:  # loading a file also makes it the active one
             solver = code.load()
             import_requirements(solver)
             self._solvers[code] = solver
         return self._solvers[code]
 
-    def certify(self, instance: Instance, tape: Tape) -> Optimum | None:
-        tape.deadline = time.perf_counter() + max(
-            10 * self.setup.budget.seconds, _LEAST_REFERENCE_SECONDS
-        )
+    def _begin(self, tape: Tape) -> None:
+        """Off the clock too, a user's model may hang."""
+        seconds = self.setup.budget.seconds
+        tape.patience = max(2 * seconds, 5.0) if self.setup.code else max(10 * seconds, 600.0)
+        self._tape = tape
+        tape.relax()
         self._prepare_process()
-        return self._problem(instance, None).optimum()
+
+    def certify(self, instance: Instance, tape: Tape) -> Optimum | None:
+        self._begin(tape)
+        problem = self._problem(instance, None)
+        self._prepare_process()
+        return problem.optimum()
 
     def run(self, task: Task, tape: Tape) -> Record:
+        self._begin(tape)
         variant = self.setup.variants[task.variant]
         problem = self._problem(task.instance, variant)
         try:
@@ -125,7 +135,7 @@ class Bench:
 
     def salvage(self, task: Task, tape: Tape, status: str, reason: str) -> Record:
         """Score what a dead worker left on its tape."""
-        self._prepare_process()
+        self._begin(tape)
         problem = self._problem(task.instance, self.setup.variants[task.variant])
         curve = Recorder(problem, self.setup.budget, task.instance.optimum, tape).finish(
             status, reason
@@ -154,7 +164,7 @@ class Bench:
         np.seterr(all="ignore")
         warnings.simplefilter("ignore", RuntimeWarning)
         self._pools = environment.pin_threads(self.setup.threads)
-        if "numba" in sys.modules and not self._listening:
+        if not self._listening and ("numba" in sys.modules or self.setup.code):
             self._listen_to_compiler()
         self._modules = len(sys.modules)
 
@@ -165,17 +175,21 @@ class Bench:
         bench, self._listening = self, True
 
         class Listener(event.Listener):  # type: ignore[misc]
-            depth = 0
+            depth, began = 0, 0.0
 
             def on_start(self, _: Any) -> None:
                 self.depth += 1
-                if self.depth == 1 and bench._recorder:
-                    bench._recorder.pause_for_compiler()
+                if self.depth == 1:
+                    self.began = time.perf_counter()
+                    bench._tape.deadline += _LONGEST_COMPILATION
 
             def on_end(self, _: Any) -> None:
                 self.depth -= 1
-                if self.depth == 0 and bench._recorder:
-                    bench._recorder.resume_after_compiler()
+                if self.depth == 0:
+                    pause = time.perf_counter() - self.began
+                    bench._tape.deadline += pause - _LONGEST_COMPILATION
+                    if bench._recorder:
+                        bench._recorder.discount(pause)
 
         event.register("numba:compiler_lock", Listener())
 
@@ -208,9 +222,13 @@ class Bench:
             arrays["iterates"] = np.array(curve.iterates)
         if optimum := task.instance.optimum:
             final.update(optimum=optimum.value, optimum_gap=optimum.value - optimum.bound)
-        return make_record(
+            final["scale"] = optimum.scale
+        record = make_record(
             task.key, curve, final, arrays, form, self._pools if task.exhibits else []
         )
+        if self.setup.variants[task.variant].spec.code.file or self.setup.code:
+            return record._replace(imports=json.dumps(importing.untraced_imports()))
+        return record
 
 
 def make_record(

@@ -28,6 +28,13 @@ def solve_backward(R: Array, start: int, size: int, b: Array) -> None:
 
 
 @helper
+def solve(R: Array, size: int, b: Array) -> None:
+    """b = G⁻¹ b."""
+    solve_forward(R, size, b)
+    solve_backward(R, 0, size, b)
+
+
+@helper
 def append(R: Array, size: int, column: Array, diagonal: float, least: float) -> bool:
     """Add a row and column to G, unless the squared pivot is below `least` times the diagonal.
 

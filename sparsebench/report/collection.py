@@ -91,7 +91,9 @@ class Collection:
     def __init__(self, folders: Sequence[Results]) -> None:
         if not folders:
             raise InputError("name at least one results folder")
-        self.folders = list({results.folder.resolve(): results for results in folders}.values())
+        self.folders = list(
+            {(r.folder.resolve(), r.manifest["content"]): r for r in folders}.values()
+        )
         self.problem = folders[0].problem
         if others := {results.problem for results in folders} - {self.problem}:
             raise InputError(f"cannot compare {self.problem} results with {others.pop()} results")
@@ -115,13 +117,15 @@ class Collection:
         names = [results.folder.resolve().name for results in self.folders]
         if len(set(names)) < len(names):
             names = [str(results.folder) for results in self.folders]
+        if len(set(names)) < len(names):
+            names = [f"{name} {place}" for place, name in enumerate(names, 1)]
         groups: dict[Any, list[tuple[str, Cell]]] = {}
         for name, results in zip(names, self.folders, strict=True):
             for cell in self._cells_of(results):
                 run = next(iter(cell.series.values())).runs[0]
-                groups.setdefault(
-                    (run.instance, results.manifest["threads"], cell.title), []
-                ).append((name, cell))
+                # The optimum tells apart problems that differ only in a model's code.
+                posed = run.instance, round(run.relative("optimum"), 6), results.manifest["threads"]
+                groups.setdefault((posed, cell.title), []).append((name, cell))
         titles = Counter(title for *_, title in groups)
         clashing = {
             label

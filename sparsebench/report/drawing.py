@@ -9,6 +9,7 @@ from typing import Any
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.solver import resolve
 from sparsebench.experiment.folder import Folder
+from sparsebench.experiment.plan import digest
 from sparsebench.report.collection import Collection
 from sparsebench.report.figures import default_figures, figures_of
 from sparsebench.report.tables import tables_for
@@ -64,6 +65,8 @@ def draw(
     folder = Folder(out or collection.folders[0].folder)
     # Figures of several folders must not replace the first folder's own.
     prefix = "combined-" if len(collection.folders) > 1 and out is None else ""
+    shown = [results.folder.resolve() for results in collection.folders]
+    subject = "" if shown == [folder.path.resolve()] else digest(shown)
     written, images = [], []
     for kind in dict.fromkeys(chosen):
         files = list(
@@ -75,11 +78,12 @@ def draw(
             )
         images += files[:1] if format in ("png", "html") else []
         if format != "html":
-            written += [folder.write(f"figures/{prefix}{name}", content) for name, content in files]
+            written += [
+                folder.write(f"figures/{prefix}{name}", content, subject) for name, content in files
+            ]
     if with_page or format == "html":
         from sparsebench.report.page import render
 
-        written.append(
-            folder.write(f"{prefix}report.html", render(collection, tables_for(collection), images))
-        )
+        page = render(collection, tables_for(collection), images)
+        written.append(folder.write(f"{prefix}report.html", page, subject))
     return written

@@ -101,13 +101,21 @@ def _furthest(series: Series) -> dict[int, Run]:
     return {run.trial: run for run in sorted(series.runs, key=badness)}
 
 
+def _same_problem(before: Run, after: Run) -> bool:
+    """An edited model leaves the data and the parameters as they were, but moves the optimum."""
+    slack = 1e-6 + before.relative("optimum_gap") + after.relative("optimum_gap")
+    known = "optimum" in before.values and "optimum" in after.values
+    moved = known and abs(before.relative("optimum") - after.relative("optimum")) > slack
+    return before.instance == after.instance and not moved
+
+
 def _changes(old: Series, new: Series, rules: Rules, cell: Cell) -> Iterator[str]:
     before, after = _furthest(old), _furthest(new)
     pairs = [(run, after[trial]) for trial, run in before.items() if trial in after]
-    if any(a.instance != b.instance for a, b in pairs):
+    if not all(_same_problem(a, b) for a, b in pairs):
         raise InputError(
-            f"{cell.title}: the results and the baseline are on different data or problem "
-            "parameters, and cannot be compared; renew the baseline if that is intended"
+            f"{cell.title}: the results and the baseline are on different data, or pose "
+            "different problems, and cannot be compared; renew the baseline if that is intended"
         )
     if len(pairs) < len(before):
         yield f"{len(before) - len(pairs)} of {len(before)} trials are missing"
@@ -214,7 +222,9 @@ def _slower(
             return
 
 
-def regression_table(regressions: list[Regression], curves: int) -> Table:
+def regression_table(
+    regressions: list[Regression], curves: int, candidates: list[Results]
+) -> Table:
     rows: list[list[object]] = [
         [found.cell.title, series_label(found.before.runs[0]), change]
         for found in regressions
@@ -225,4 +235,8 @@ def regression_table(regressions: list[Regression], curves: int) -> Table:
         if rows
         else f"No regression in {curves} curves"
     )
-    return Table("regressions", title, ["cell", "solver", "change"], rows)
+    cut = sum(run.reason == OUT_OF_TIME for results in candidates for run in results.runs)
+    note = (
+        f"{cut} runs reached stop.seconds, and were judged only as far as they got." if cut else ""
+    )
+    return Table("regressions", title, ["cell", "solver", "change"], rows, note)

@@ -39,7 +39,9 @@ def total_time(series: Series) -> Figure:
 def ranking(collection: Collection) -> Table:
     targets = [f"time to {target_name(target)}" for target in TARGETS]
     columns = ["dataset", *collection.keys, "rank", "solver", *targets, "final", "total", "status"]
-    table = Table("ranking", "Time to a relative suboptimality", columns)
+    table = Table(
+        "ranking", "Time to a relative suboptimality", columns, leading=1 + len(collection.keys)
+    )
 
     def order(series: Series) -> tuple[float, ...]:
         return series.worst.status in FAILURES, *(median(times) for times in series.times[::-1])

@@ -27,6 +27,7 @@ class Table:
     columns: list[str]
     rows: list[list[Any]] = field(default_factory=list)
     note: str = ""
+    leading: int = 0  # columns that name the cell, which a narrow terminal shows as headings
 
     def records(self) -> list[dict[str, Any]]:
         """The rows with plain values; a target that was not reached is None."""
@@ -133,7 +134,9 @@ def as_latex(tables: Sequence[Table]) -> str:
         )
         alignment = "".join("r" if numeric else "l" for numeric in table.numeric())
         lines += [f"% {printable(table.title)}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
-        lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
+        lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+        note = printable(table.note).translate(_LATEX)
+        lines += [rf"\par{{\footnotesize {note}}}\par", ""] if note else [""]
     return "\n".join(lines)
 
 

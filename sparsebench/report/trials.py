@@ -50,7 +50,9 @@ def means(collection: Collection) -> Table:
     metrics = metrics_of(collection)
     columns = ["dataset", *collection.keys, "solver", "trials", *metrics, "seconds", "status"]
     note = "Mean ± the 95% confidence interval over trials, without failed runs; median time."
-    table = Table("means", "Means over trials", columns, note=note)
+    table = Table(
+        "means", "Means over trials", columns, note=note, leading=1 + len(collection.keys)
+    )
     for cell in collection.cells:
         for series in cell.series.values():
             table.rows.append([
@@ -67,7 +69,9 @@ def differences(collection: Collection) -> Table:
     note = (
         "Paired by trial, with 95% confidence intervals; negative favours the first solver named."
     )
-    table = Table("differences", "Paired differences", columns, note=note)
+    table = Table(
+        "differences", "Paired differences", columns, note=note, leading=1 + len(collection.keys)
+    )
     for cell in collection.cells:
         first, *others = cell.series.values()
         for series in others:

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -71,7 +72,12 @@ FORMS = {
     "row count": "4\n" + BODY,
     "pandas index": numbered(",a,b,y", 0),
     "pandas default header": numbered(",0,1,2", 0),
-    "R row names": numbered("a,b,y"),
+    "R row names": re.sub(r"(?m)^(\d),", r'"\1",', numbered("a,b,y")),
+    "pandas index after concat": numbered(",a,b,y").replace("\n3,", "\n1,"),
+    "row numbers with gaps": numbered("Nr,a,b,y").replace("\n4,", "\n9,"),
+    "rows labelled with a hash": numbered("id,a,b,y").replace("\n2,", "\n#2,"),
+    "an id at the end": "a,b,y,sample_id\n"
+    + "".join(f"{row},{i}\n" for i, row in enumerate(BODY.split(), 101)),
     "id": numbered("ID,a,b,y", 101),
     "Nr.": numbered("Nr.,a,b,y"),
     "hash": numbered("#,a,b,y"),
@@ -120,6 +126,15 @@ def test_a_variable_that_counts_is_kept(read):
         (numbered("").strip(), {}, "like a row number"),
         (numbered("patient,a,b,y"), {}, "like a row number"),
         ("0,1\n0.5,2.5\n1.5,3.5\n", {}, "header or data"),
+        ("0,1,2\n5.1,3.2,1\n2.2,8.3,0\n", {}, "header or data"),
+        ("2019,2020,2021\n5.1,3.2,1.5\n", {}, "header or data"),
+        ("x;y\n1,5;2\n#¡DIV/0!;3\n4;5\n", {}, "row 3, column 1"),
+        (CLEAN.replace("1.5,-2,30", "#VALUE!,#VALUE!,#VALUE!"), {}, "row 2, column 1"),
+        (CLEAN.replace("1.5,-2,30", "<LOD,$1.50,10%"), {}, "row 2, column 1"),
+        (CLEAN, {"header": False}, "row 1, column 1"),
+        ("x,y\n1,234.5,2\n2,345.1,3\n", {}, "2 names"),
+        ("subject_id,a,y\n1,2,3\n1,4,5\n", {}, "`columns:`"),
+        ("y,a,b\n" + BODY, {"columns": ["a", "b"]}, "`target:`"),
         (CLEAN, {"target": "yy"}, "did you mean 'y'"),
         ("a,a,y\n" + BODY, {"target": "a"}, "2 columns are named"),
         ("a,b,y\n", {}, "no numbers"),

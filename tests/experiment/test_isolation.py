@@ -220,3 +220,26 @@ def test_a_dask_cluster_that_loses_a_worker(here, run, cluster):
     pd.testing.assert_frame_equal(
         without_times(sb.load("results/c").traces), without_times(expected.traces)
     )
+
+
+def test_the_deadline_holds_while_a_solver_is_being_stopped(run, here):
+    write(here / "s.py", """
+        import time, sparsebench
+
+        def lingers(problem):
+            try:
+                while True:
+                    yield [0] * problem.size
+            finally:
+                time.sleep(100)
+
+        @sparsebench.callback
+        def deaf(problem, record):
+            while True:
+                try:
+                    record([0] * problem.size)
+                except BaseException:
+                    pass
+    """)  # fmt: skip
+    results = run(lasso_config(solvers=["s.py:lingers", "s.py:deaf"], stop={"seconds": 0.1}))
+    assert [(r.status, len(r.trace["objective"])) for r in results.runs] == [("timeout", 3)] * 2

@@ -323,3 +323,82 @@ def test_check_solver(problem):
     check_solver(resolve(next(iter(kinds()[problem].solvers.values()))), problem)
     with pytest.raises(AssertionError, match="stalled"):
         check_solver(lambda problem: iter([np.ones(problem.size)]), problem)
+
+
+def test_each_plug_in_gets_its_own_helper(run, here):
+    for folder, value in ("a", 1.0), ("b", 2.0):
+        write(here / folder / "helper.py", f"VALUE = {value}")
+        write(
+            here / folder / "m.py",
+            "def f(problem):\n    import helper\n    yield [helper.VALUE] * problem.size",
+        )
+    results = run(lasso_config(solvers=["a/m.py:f", "b/m.py:f"], repeats=2))
+    assert [x[0] for x in results.solutions] == [1, 2, 1, 2]
+
+
+def test_a_helper_reached_through_sys_path(run, here):
+    write(here / "solvers/m.py", """
+        import pathlib, sys
+        sys.path.insert(0, str(pathlib.Path(__file__).parents[1] / "lib" / "deep"))
+        import common
+
+        def f(problem):
+            yield [common.VALUE] * problem.size
+    """)  # fmt: skip
+    for value, computed in (1, 1), (1, 0), (2, 1):
+        write(here / "lib/deep/common.py", f"VALUE = {value}")
+        assert (run(lasso_config(solvers=["solvers/m.py:f"])).solutions[0][0], run.computed) == (
+            value,
+            computed,
+        )
+
+
+def test_results_do_not_change_under_a_later_run(run):
+    first, second = (run(lasso_config(), set=f"ista.step={step}") for step in (1, 0.5))
+    assert first.summary.iteration[0] < second.summary.iteration[0]
+    assert not sb.compare(second, baseline=first).ok
+
+
+def test_a_run_that_never_finished_gives_no_claim_on_files(run, here):
+    write(here / "d.csv", "a,y\n1,x\n")
+    with pytest.raises(sb.InputError):
+        run(config := lasso_config(dataset={"file": "d.csv"}), out="out")
+    write(here / "d.csv", "a,y\n1,2\n")
+    write(here / "out/summary.csv", "mine")
+    with pytest.raises(sb.InputError, match="not written by sparsebench"):
+        run(config, out="out")
+
+
+def test_figures_for_a_paper_are_kept(run):
+    a, b = run(lasso_config(), out="a"), run(lasso_config(seed=1), out="b")
+    paths = [sb.plot(results, kinds="gap", format="pdf", out="a")[0] for results in (a, b, b)]
+    run(lasso_config(repeats=2), out="a")
+    assert [path.name for path in paths] == ["gap.pdf", "gap (2).pdf", "gap (2).pdf"]
+    assert all(path.exists() for path in paths)
+
+
+def test_a_models_jacobian_and_edits(run, here):
+    model = "import numpy\nf = lambda x, a, b: a * x + {}\nJ = lambda x, a, b: numpy.c_[x, x**0]"
+    config = {
+        "problem": "least-squares", "solvers": "levenberg-marquardt", "model": "m.py:f",
+        "start": {"b": 0, "a": 1}, "dataset": {"points": [[0, 1], [1, 2], [2, 4]]},
+    }  # fmt: skip
+    write(here / "m.py", model.format("b"))
+    before = run({**config, "jacobian": "m.py:J"})
+    assert (before.runs[0].status, before.runs[0].values["fit.a"]) == (
+        "converged",
+        pytest.approx(1.5),
+    )
+    before = run(config)
+    write(here / "m.py", model.format("b * x**2"))
+    with pytest.raises(sb.InputError, match="different problems"):
+        sb.compare(run(config), baseline=before)
+    with pytest.raises(sb.InputError, match="column for b"):
+        run({**config, "jacobian": "m.py:J"})
+
+
+def test_k_atoms_are_not_just_any_answer(run, here):
+    write(here / "s.py", "def f(problem, value):\n    yield [value] * problem.size")
+    config = {"problem": "recovery", "dataset": {"synthetic": "sparse-signal"}, "k": 3}
+    results = run({**config, "solvers": ["omp", "s.py:f"], "grid": {"f.value": [0, 1]}})
+    assert list(results.summary.status) == ["converged", "stalled", "stalled"]

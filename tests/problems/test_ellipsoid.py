@@ -166,3 +166,10 @@ def test_memory_stays_below_one_copy():
     used = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert used < 0.6 * points.nbytes
+
+
+def test_an_outlier_that_makes_the_cloud_a_needle():
+    points = cloud(300, 2)
+    points[1] *= 1e10
+    with pytest.raises(ValueError, match="span 1 of 2"):
+        sb.mvee(points)

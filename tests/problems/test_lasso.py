@@ -321,3 +321,15 @@ def test_a_huge_bilevel_system_is_refused():
     A = sparse.identity(40_000, format="csc")
     with pytest.raises(sb.LimitError, match="working-set"):
         sb.lasso(A, np.ones(40_000), 0.1, solver="bilevel", screening=False)
+
+
+def test_a_path_on_tall_uncentred_data():
+    A, y, _ = regression(1000, 100)
+    lams = np.abs((A + 1e4).T @ y).max() * np.geomspace(1, 0.05, 20)
+    assert sb.lasso_path(A + 1e4, y, lams).converged
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e160])
+def test_units_whose_squares_do_not_exist_are_refused(size):
+    with pytest.raises(ValueError, match="rescale"):
+        sb.lasso(EYE, [size, 0], size / 10)

@@ -192,3 +192,30 @@ def test_bad_least_squares_input():
         sb.least_squares(lambda p: p * np.nan, [1])
     with pytest.raises(ValueError, match=r"shape \(3, 2\)"):
         sb.least_squares(lambda p: [*p, 1], [1, 2], jac=lambda p: np.ones((2, 3)))
+
+
+@pytest.mark.parametrize(("m", "distance", "cost"), [(100, 5, 7.761), (1000, 10, 40.38)])
+def test_an_outlier_does_not_lead_to_a_worse_minimum(m, distance, cost):
+    angles = 2 * np.pi * np.arange(m) / m
+    points = np.vstack([np.column_stack([np.cos(angles), np.sin(angles)]), [distance, 0]])
+    result = sb.fit_circle(points)
+    errors = result.stderr
+    points *= 9
+    assert result.objective <= cost
+    assert (result.stderr == errors).all()
+
+
+def test_a_line_against_timestamps():
+    t = 1.7e9 + np.arange(100.0)
+    J = np.column_stack([t, np.ones(100)])
+    result = sb.least_squares(lambda p: J @ p - 0.2 * (t - 1.7e9), [0, 0], jac=lambda p: J)
+    assert result.x[0] == pytest.approx(0.2)
+
+
+def test_a_minimum_where_the_jacobian_is_singular():
+    def freudenstein_roth(p):
+        return p[0] + np.array(
+            [((5 - p[1]) * p[1] - 2) * p[1] - 13, ((p[1] + 1) * p[1] - 14) * p[1] - 29]
+        )
+
+    assert 2 * sb.least_squares(freudenstein_roth, [0.5, -2]).objective == pytest.approx(48.98425)

@@ -123,3 +123,10 @@ def test_exact_recovery_has_the_exact_support():
 def test_bad_omp_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         sb.omp(np.eye(2), [1, 2], **arguments)
+
+
+@pytest.mark.parametrize("call", [sb.omp, sb.basis_pursuit])
+def test_an_exact_fit_on_uncentred_columns(call):
+    rng = np.random.default_rng(0)
+    A, y = rng.standard_normal((100, 150)) + 1000, rng.standard_normal(100)
+    np.testing.assert_allclose(A @ call(A, y, eps=0).x, y, atol=1e-9)

@@ -35,8 +35,8 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
     """Newton steps on a working set of points; the fastest."""
     points, n, tol = problem.points, problem.d + 1, problem.tol
     batch = 12 + min(n * (n + 1) // 2, 6 * n)
-    frame = problem.rough_frame(max(40 * n, min(problem.size // 16, 200 * n)))
-    members = largest(problem.leverages(frame), 2 * batch, 0.0)
+    frame, w = problem.first_look(max(40 * n, min(problem.size // 16, 200 * n)))
+    members = largest(w, 2 * batch, 0.0)
     u = np.full(len(members), 1 / len(members))
     if not _spans(geometry.lifted(points, members, frame.offset, frame.inverse), u):
         everything = geometry.lifted(points, np.arange(problem.size), frame.offset, frame.inverse)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core.arrays import Array, as_number
-from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve
+from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
 from sparsebench.problems.ellipsoid import SOLVERS
 from sparsebench.problems.ellipsoid.problem import Ellipsoid
+
+_NOTICEABLE_GROWTH = 0.01
 
 
 @dataclass(frozen=True)
@@ -66,4 +68,8 @@ def mvee(
     """The minimum-volume ellipsoid around the points, a row each; `tol` bounds ε₊."""
     problem = Ellipsoid(points, as_number(tol, "tol"))
     u, scores, converged, steps = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-    return EllipsoidResult(*problem.enclosure(u, scores), u, converged, steps)
+    enclosure = problem.enclosure(u, scores)
+    if converged and enclosure.log_bound > scores["gap"] + _NOTICEABLE_GROWTH:
+        converged = False
+        warn_unconverged("the points are so nearly flat that rounding enlarges the ellipsoid")
+    return EllipsoidResult(*enclosure, u, converged, steps)

@@ -67,7 +67,7 @@ def _iterate(
     problem: Ellipsoid, away: bool, start: Start, update: Update, elimination: bool
 ) -> Iterator[Array]:
     everyone, n = np.arange(problem.size), problem.d + 1
-    frame = problem.rough_frame(10 * n)
+    frame = problem.first_look(10 * n)[0]
     X = geometry.lifted(problem.points, everyone, frame.offset, frame.inverse)
     weights = (
         geometry.kumar_yildirim(X)
@@ -144,8 +144,7 @@ def _step(
             weights[alive[t]] = u[t] = u[t] * shrink
     point = X[:, i].copy()
     solved, products = point.copy(), np.empty(m)
-    cholesky.solve_forward(R, n, solved)
-    cholesky.solve_backward(R, 0, n, solved)
+    cholesky.solve(R, n, solved)
     if not (
         rank_one and 1e-4 < 1 + length * leverage < 1e4 and cholesky.rank_one(R, point, length)
     ):

@@ -59,6 +59,13 @@ class Ellipsoid(Problem):
             raise InputError(f"the points are flat: they span {rank} of {self.d} dimensions")
         return frame
 
+    def first_look(self, sample: int) -> tuple[Frame, Array]:
+        """A rough frame and its leverages; from all the points if the sample missed a far outlier."""
+        w = self.leverages(frame := self.rough_frame(sample))
+        if peak(w) > 1e8:
+            w = self.leverages(frame := self.rough_frame(self.size))
+        return frame, w
+
     def is_round(self, frame: Frame) -> bool:
         return _thinness(self.points[0], frame.R, frame.inverse) < 1e-2 / _FLAT
 
@@ -76,7 +83,7 @@ class Ellipsoid(Problem):
 
     def score(self, x: Array) -> Scores:
         if x.min() < 0 or not x.any():
-            raise TypeError("an iterate must be non-negative weights, one per point")
+            return {"objective": math.nan}  # not weights at all
         frame, core = self.weighted_frame(x)
         return self.scores(frame, core, self.leverages(frame))
 

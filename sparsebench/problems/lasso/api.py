@@ -16,7 +16,7 @@ from sparsebench.core.arrays import (
     as_vector,
     read_only,
     require_finite,
-    require_rows,
+    require_target,
 )
 from sparsebench.core.errors import InputError
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
@@ -49,7 +49,7 @@ class PathResult:
 
 def _checked(A: Any, y: Any) -> tuple[Matrix, Array]:
     A, y = as_matrix(A, "A"), as_vector(y, "y")
-    require_rows(A, y)
+    require_target(A, y)
     return read_only(A), read_only(y)
 
 
@@ -91,16 +91,15 @@ def lasso_path(
     limits.require_dense(len(lams) * A.shape[1], "the path", "ask for fewer values of λ")
     order = np.argsort(-lams, kind="stable")
     descending, x = lams[order], np.zeros((len(lams), A.shape[1]))
-    objective, gap = np.empty(len(lams)), np.empty(len(lams))
+    objective, gap = np.empty(len(lams)), np.full(len(lams), np.inf)
     allowed_gap, iterations = tol * 0.5 * float(y @ y), 0
     warm = int(np.count_nonzero(lams)) if solver == _DEFAULT and not options else 0
     if warm:
         path = Path(A, y, descending[:warm], allowed_gap, x)
         path.solve()
         objective[:warm], gap[:warm], iterations = path.objectives, path.gaps, path.iterations
-        if (path.gaps > allowed_gap).any():
-            warn_unconverged("the solver stalled at some λ; see `gap`, and try a larger tol")
-    for i in range(warm, len(lams)):
+    # Also where the path stalled, as it may when it works from the Gram matrix.
+    for i in np.flatnonzero(gap > allowed_gap):
         cold = lasso(A, y, descending[i], tol=tol, solver=solver, **options)
         x[i], objective[i], gap[i] = cold.x, cold.objective, cold.gap
         iterations += cold.iterations

@@ -116,17 +116,18 @@ def _refine(
     A: Columns, y: Array, length: float, R: Array, support: Array, x: Array, signs: Array,
     lam: float, r: Array,
 ) -> None:  # fmt: skip
-    """One Newton step from a fresh residual removes the drift of the whole path."""
+    """Newton steps from fresh residuals remove the drift of the whole path."""
     size = len(support)
-    columns.residual(A, y, support, x, r)
     step = np.empty(size)
-    for a in range(size):
-        step[a] = columns.column_dot(A, support[a], r) - lam * signs[a]
-    cholesky.solve_forward(R, size, step)
-    cholesky.solve_backward(R, 0, size, step)
+    for _ in range(2):
+        columns.residual(A, y, support, x, r)
+        for a in range(size):
+            step[a] = columns.column_dot(A, support[a], r) - lam * signs[a]
+        cholesky.solve(R, size, step)
+        vectors.add(1.0, step, x)
+    columns.residual(A, y, support, x, r)
     negligible = (_NOISE if lam == 0 else 1e-16) * length
     for a in range(size):
-        x[a] += step[a]
         share = x[a] * math.sqrt(columns.squared_norm(A, support[a]))
         if (abs(share) if lam == 0 else signs[a] * share) <= negligible:
             x[a] = 0.0

@@ -31,7 +31,8 @@ _NEAR = 0.9  # columns whose correlation is this near to λ are taken in with th
 _CONTINUATION = 0.2
 _LARGEST_FIRST_BATCH = 150
 _ROUND_OVERHEAD = 30_000  # nanoseconds of Python
-_FUTILE_ROUNDS = 4
+_FUTILE_ROUNDS = 4  # in which nothing improves
+_CRAWLING_ROUNDS = 100  # in which the objective does, but the gap stays
 _MOST_SWEEPS = 2000  # in a round
 
 
@@ -79,6 +80,7 @@ class WorkingSet:
     def rounds(self, lam: float, allowed_gap: float) -> Generator[None, None, None]:
         """Yield after each step, until the gap is within `allowed_gap` or will not shrink."""
         futile, best_gap, best_objective, refining, aim = 0, math.inf, math.inf, False, math.inf
+        crawling, milestone = 0, math.inf
         while True:
             top, last_gap = peak(self.c), self.gap
             self.l1, alignment, self.nonzeros = measure(self.members, self.x, self.c)
@@ -89,9 +91,11 @@ class WorkingSet:
             improved = self.gap < 0.7 * best_gap or objective < (1 - 1e-13) * best_objective
             best_gap, best_objective = min(best_gap, self.gap), min(best_objective, objective)
             futile = 0 if improved else futile + 1
+            crawling = 0 if self.gap < 0.7 * milestone else crawling + 1
+            milestone = milestone if crawling else self.gap
             if self.panel.single and (futile or (refining and self.gap > 0.2 * last_gap)):
                 self.use_double()
-            if futile >= _FUTILE_ROUNDS:
+            if futile >= _FUTILE_ROUNDS or crawling >= _CRAWLING_ROUNDS:
                 return
             # Where the support can fill the rows, a set that is still too small would be fitted
             # almost exactly, and then swapped out column by column. So λ comes down in stages.

@@ -8,10 +8,10 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, as_floats, as_number, as_vector
 from sparsebench.core.errors import InputError
-from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve
+from sparsebench.core.solve import MAX_ITERATIONS, Outcome, SolverChoice, choose, solve
 from sparsebench.problems.least_squares import DEFAULT_TOL, SOLVERS
 from sparsebench.problems.least_squares.circle import Circle
-from sparsebench.problems.least_squares.problem import LeastSquares
+from sparsebench.problems.least_squares.problem import LeastSquares, standard_errors
 from sparsebench.problems.least_squares.residuals import Residuals
 
 
@@ -21,12 +21,19 @@ class FitResult:
     objective: float  # ½‖r‖²
     converged: bool
     iterations: int
-    _problem: LeastSquares = field(repr=False)
+    _factor: Array = field(repr=False)
+    _rows: int = field(repr=False)
 
     @property
     def stderr(self) -> Array:
-        """The standard errors of x, from the Jacobian there. Computed when asked for."""
-        return self._problem.standard_errors(self.x)
+        """The standard errors of x, from the Jacobian there."""
+        return standard_errors(self._factor, self.objective, self._rows)
+
+
+def _fields(problem: LeastSquares, outcome: Outcome) -> tuple[Array, float, bool, int, Array, int]:
+    x, scores, converged, iterations = outcome
+    factor = problem.at(x).R if scores["stationarity"] >= 0 else np.zeros((len(x), len(x)))
+    return x, scores["objective"], converged, iterations, factor, problem.rows
 
 
 class CircleResult(FitResult):
@@ -55,10 +62,8 @@ def least_squares(
     start = as_vector(np.atleast_1d(as_floats(x0, "x0")), "x0")
     with np.errstate(all="ignore"):  # trial steps may overflow, and are then rejected
         problem = Residuals(residual, jac, start, as_number(tol, "tol"))
-        x, scores, converged, steps = solve(
-            problem, choose(solver, SOLVERS), options, max_iterations
-        )
-    return FitResult(x, scores["objective"], converged, steps, problem)
+        outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
+        return FitResult(*_fields(problem, outcome))
 
 
 def fit_circle(
@@ -75,5 +80,5 @@ def fit_circle(
     `start` is (z1, z2, radius); by default it is Taubin's algebraic fit.
     """
     problem = Circle(points, start, as_number(tol, "tol"))
-    x, scores, converged, steps = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-    return CircleResult(x, scores["objective"], converged, steps, problem)
+    outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
+    return CircleResult(*_fields(problem, outcome))

@@ -1,6 +1,8 @@
 """The geometric circle fit: p = (z₁, z₂, R) and rᵢ = R - ‖z - xᵢ‖."""
 
 import math
+from collections import deque
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +10,13 @@ import numpy as np
 from sparsebench.core.arrays import Array, as_floats, as_vector, read_only, require_finite
 from sparsebench.core.errors import InputError
 from sparsebench.kernels.jit import jit
+from sparsebench.problems.least_squares.levenberg_marquardt import descend_from
 from sparsebench.problems.least_squares.problem import LeastSquares, Point
 
 # Where the centre lies on a data point, the distance has no gradient; any unit vector is a
 # subgradient, and one off the axes and diagonals also breaks symmetric ties.
 _ANY_X, _ANY_Y = 0.6, 0.8
+_DOUBTFUL = 0.01  # squared residuals, as a share of the points' variance
 _MOST_DRAWN = 5000
 
 
@@ -57,7 +61,21 @@ class Circle(LeastSquares):
         return self.best_start() if self.start is None else self.start.copy()
 
     def best_start(self) -> Array:
-        return _taubin(self.points, self._x, self._y)
+        """Taubin's fit. Where that is poor there may be several minima, so others are tried too."""
+        start, misfit = _taubin(self.points, self._x, self._y)
+        if misfit < _DOUBTFUL:
+            return start
+        mean, middle = np.array([self._x, self._y]), np.median(self.points, axis=0)
+        distances = np.hypot(*(self.points - middle).T)
+        inner = read_only(self.points[distances <= np.quantile(distances, 0.8)])
+        starts = [
+            start,
+            np.array([*(2 * mean - start[:2]), start[2]]),
+            np.array([*middle, np.median(distances) or start[2]]),
+            _taubin(inner, *inner.mean(axis=0))[0] if np.ptp(inner, axis=0).all() else start,
+        ]
+        ends = [deque(islice(descend_from(self, p, 1e-3), 30), 1)[0] for p in starts]
+        return min(ends, key=lambda point: point.cost).p
 
     def at(self, p: Array) -> Point:
         cost, R, z = _linearise(self.points, p, self._x, self._y)
@@ -97,8 +115,8 @@ def _centroid(points: Array) -> tuple[float, float, float]:
 
 
 @jit
-def _taubin(points: Array, mean_x: float, mean_y: float) -> Array:
-    """Taubin's algebraic fit: the least principal axis of (x² + y², x, y), suitably scaled."""
+def _taubin(points: Array, mean_x: float, mean_y: float) -> tuple[Array, float]:
+    """Taubin's fit and its misfit: the least principal axis of (x² + y², x, y), suitably scaled."""
     flat, m = points.reshape(-1), len(points)
     unit = 1 / (
         abs(flat[0] - mean_x)
@@ -120,7 +138,8 @@ def _taubin(points: Array, mean_x: float, mean_y: float) -> Array:
     moments[0, 1] = moments[1, 0] = (qx - spread * sx) * factor
     moments[0, 2] = moments[2, 0] = (qy - spread * sy) * factor
     moments[1, 1], moments[1, 2], moments[2, 1], moments[2, 2] = xx, xy, xy, yy
-    axis = np.linalg.eigh(moments)[1][:, 0]
+    variances, axes = np.linalg.eigh(moments)
+    axis = axes[:, 0]
     # Where the best algebraic fit is a line, start from a very large circle.
     curvature = 2 * math.copysign(max(abs(axis[0]), 1e-9), axis[0]) * factor * unit
     p = np.empty(3)
@@ -129,7 +148,7 @@ def _taubin(points: Array, mean_x: float, mean_y: float) -> Array:
         mean_y - axis[2] / curvature,
         1 / abs(curvature),
     )
-    return p
+    return p, variances[0] / (xx + yy)
 
 
 @jit

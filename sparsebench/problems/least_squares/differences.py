@@ -9,6 +9,7 @@ from sparsebench.core.arrays import Array
 
 _RELATIVE_STEP = 6e-6  # the cube root of the machine's precision
 _ATTEMPTS = 8
+_USELESS = 0.5  # one-sided differences this far apart say nothing about the slope
 
 
 def central_differences(residual: Callable[[Array], Array], p: Array, r: Array) -> Array:
@@ -24,7 +25,7 @@ def _derivative(residual: Callable[[Array], Array], p: Array, r: Array, j: int) 
     So the step shrinks while the two one-sided differences disagree, and grows while they vanish.
     """
     step, shrunk, rounding = _RELATIVE_STEP * (abs(p[j]) or 1.0), False, 1e-9 * math.sqrt(r @ r)
-    best, least_doubt = np.zeros(len(r)), math.inf
+    best, least_doubt = np.zeros(len(r)), _USELESS
     for _ in range(_ATTEMPTS):
         above, below = p.copy(), p.copy()
         above[j] += step
@@ -36,7 +37,7 @@ def _derivative(residual: Callable[[Array], Array], p: Array, r: Array, j: int) 
         size, curved = math.sqrt(total @ total), math.sqrt(mismatch @ mismatch)
         if not math.isfinite(size):  # at the edge of the model's domain
             side = up if np.isfinite(up).all() else down
-            best = side / step if least_doubt == math.inf else best
+            best = side / step if least_doubt == _USELESS else best
             step, shrunk = 1e-2 * step, True
             continue
         doubt = (curved + 1e-7 * rounding) / size if size else 1e300
@@ -44,7 +45,7 @@ def _derivative(residual: Callable[[Array], Array], p: Array, r: Array, j: int) 
             best, least_doubt = total / (above[j] - below[j]), doubt
         if size <= rounding and not shrunk and curved <= rounding:
             step *= 1e3
-        elif doubt <= 1e-3 or doubt > 10 * least_doubt:
+        elif doubt <= 1e-3 or (doubt > 10 * least_doubt and least_doubt < _USELESS):
             break
         else:
             step, shrunk = 1e-2 * step, True

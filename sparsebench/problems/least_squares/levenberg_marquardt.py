@@ -75,10 +75,13 @@ def descend_from(
     rejections, moved = 0, False
     while stationarity > tol and rejections < _REJECTIONS:
         step, predicted, length = damped_step(here.R, here.z, scale, damping)
-        if not (predicted > 0 and length > 0):
-            break
         # Below this, a change in cost is rounding, and only the gradient can judge a step.
         blur = 4 * noise * math.sqrt(2 * here.cost) + 1e-14 * here.cost
+        if predicted < 100 * blur and damping and not rejections:
+            damping = 0.0  # it may be hiding a weak direction with much to gain
+            continue
+        if not (predicted > 0 and length > 0):
+            break
         bend = here.bend(step) if geodesic and predicted > 1e6 * blur else None
         trial = None
         if bend is not None:

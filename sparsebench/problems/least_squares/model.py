@@ -11,6 +11,7 @@ from sparsebench.core.arrays import Array, as_dense
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data
 from sparsebench.core.recorder import describe_error
+from sparsebench.problems.least_squares.differences import central_differences
 from sparsebench.problems.least_squares.residuals import Residuals
 
 _VECTOR_NAMES = {"p", "params", "parameters", "theta", "beta", "b", "coef", "coefs", "coefficients"}
@@ -28,6 +29,7 @@ def _caller(
     required = [p.name for p in parameters if p.name in arguments and p.default is p.empty]
     names = list(start) if isinstance(start, dict) else [f"p{i + 1}" for i in range(len(start))]
     if isinstance(start, dict) and set(names) <= {p.name for p in parameters}:
+        names = [p.name for p in parameters if p.name in start]  # the order of a Jacobian's columns
         return lambda x, p: function(x, **dict(zip(names, p, strict=True))), names
     if len(required) == 2 and (arguments[1] in ("x", "t", "X") or arguments[0] in _VECTOR_NAMES):
         return lambda x, p: function(p, x), names
@@ -55,7 +57,9 @@ class ModelFit(Residuals):
         self.predict, names = _caller(model, start)
         self.labels = data.names
         derivative = None if jacobian is None else _caller(jacobian, start)[0]
-        values = np.array(list(start.values()) if isinstance(start, dict) else start, float)
+        values = np.array(
+            [start[name] for name in names] if isinstance(start, dict) else start, float
+        )
         try:
             shape = np.shape(self.predict(self.x, values.copy()))
         except Exception as error:
@@ -71,6 +75,22 @@ class ModelFit(Residuals):
             tol,
         )
         self.names = names
+        if jacobian is not None:
+            self._check_jacobian(values)
+
+    def _check_jacobian(self, p: Array) -> None:
+        """Scoring uses it too, so a wrong one would make a wrong fit look converged."""
+        try:
+            given = self.jacobian(p)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"the Jacobian fails at the start: {describe_error(error)}") from None
+        found = central_differences(self.trial_residual, p, self.residual(p))
+        errors, sizes = (np.linalg.norm(J, axis=0) for J in (given - found, found))
+        for name, mismatch, size in zip(self.names, errors, sizes, strict=True):
+            if not mismatch <= 1e-3 * size + 1e-9 * sizes.max():
+                raise InputError(f"the Jacobian's column for {name} is not the model's derivative")
 
     def exhibits(self, x: Array) -> dict[str, Array]:
         shown = slice(None, None, 1 + len(self.y) // _MOST_DRAWN)

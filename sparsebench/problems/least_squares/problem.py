@@ -49,6 +49,28 @@ def progress_of(R: Array, z: Array, p: Array, cost: float, floor: float) -> tupl
     return 0.0 if excess <= 0 else excess / math.sqrt(2 * cost), noise
 
 
+@jit
+def _is_level(R: Array, z: Array, cost: float) -> bool:
+    """Whether r is nearly orthogonal to every column of J."""
+    for j in range(len(z)):
+        slope = squared = 0.0
+        for i in range(len(z)):
+            slope, squared = slope + R[i, j] * z[i], squared + R[i, j] ** 2
+        if slope**2 > 1e-11 * squared * cost:
+            return False
+    return True
+
+
+def standard_errors(R: Array, cost: float, rows: int) -> Array:
+    """From s²(JᵀJ)⁻¹; NaN without spare observations, or where J has lost rank."""
+    norms, spare = np.linalg.norm(R, axis=0), rows - len(R)
+    if spare > 0 and norms.all() and np.isfinite(norms).all():
+        _, values, right = np.linalg.svd(R / norms)
+        if values[-1] > 1e-15 * values[0]:
+            return math.sqrt(2 * cost / spare) * np.linalg.norm(right.T / values, axis=1) / norms
+    return np.full(len(R), np.nan)
+
+
 class LeastSquares(Problem):
     """Solvers read `initial()`, `residual(p)` and `jacobian(p)`, or the summary `at(p)`."""
 
@@ -78,11 +100,17 @@ class LeastSquares(Problem):
         return progress_of(point.R, point.z, point.p, point.cost, self.floor)
 
     def scores(self, point: Point) -> Scores:
-        finite = math.isfinite(point.cost)
-        return {
-            "objective": point.cost,
-            "stationarity": self.progress(point)[0] if finite else math.nan,
-        }
+        stationarity = self.progress(point)[0] if math.isfinite(point.cost) else math.nan
+        if stationarity > _STALLED_NEAR_OPTIMUM and _is_level(point.R, point.z, point.cost):
+            stationarity = min(stationarity, self._attainable(point))
+        return {"objective": point.cost, "stationarity": stationarity}
+
+    def _attainable(self, point: Point) -> float:
+        """Stationarity by trial. At a minimum where J is singular, the linear model overpromises."""
+        norms = np.maximum(np.linalg.norm(point.R, axis=0), 1e-300)
+        step = np.linalg.lstsq(point.R / norms, -point.z, rcond=1e-15)[0] / norms
+        costs = [self.at(point.p + 0.25**k * step).cost for k in range(30)]
+        return math.sqrt(max(1 - np.nanmin([point.cost, *costs]) / point.cost, 1e-14))
 
     def score(self, x: Array) -> Scores:
         return self.scores(self.at(np.array(x)))
@@ -107,19 +135,9 @@ class LeastSquares(Problem):
     def best_start(self) -> Array:
         return self.initial()
 
-    def standard_errors(self, p: Array) -> Array:
-        """From s²(JᵀJ)⁻¹; NaN without spare observations, or where J has lost rank."""
-        point, spare = self.at(np.array(p)), self.rows - self.size
-        norms = np.linalg.norm(point.R, axis=0)
-        if spare > 0 and norms.all() and np.isfinite(norms).all():
-            _, values, right = np.linalg.svd(point.R / norms)
-            if values[-1] > 1e-15 * values[0]:
-                spread = np.linalg.norm(right.T / values, axis=1) / norms
-                return math.sqrt(2 * point.cost / spare) * spread
-        return np.full(self.size, np.nan)
-
     def describe(self, x: Array) -> Scores:
-        found = {}
-        for name, value, error in zip(self.names, x, self.standard_errors(x), strict=True):
+        point, found = self.at(np.array(x)), {}
+        errors = standard_errors(point.R, point.cost, self.rows)
+        for name, value, error in zip(self.names, x, errors, strict=True):
             found[f"fit.{name}"], found[f"stderr.{name}"] = float(value), float(error)
         return found

@@ -15,7 +15,7 @@ from sparsebench.core.arrays import (
     as_vector,
     read_only,
     require_finite,
-    require_rows,
+    require_target,
 )
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data
@@ -38,7 +38,7 @@ class RecoveryResult:
 def _dictionary(A: Any, y: Array) -> Matrix:
     A = as_matrix(A, "A")
     require_finite(A, "A")
-    require_rows(A, y)
+    require_target(A, y)
     return read_only(A)
 
 

@@ -141,7 +141,15 @@ def _pursue_block(
             cholesky.solve_backward(R, 0, size, x)
             if squared < eps**2 + 1e-10 * total:  # the running difference has too few digits left
                 squared = columns.residual(A, y, support[:size], x[:size], r)
-        residuals[signal] = math.sqrt(columns.residual(A, y, support[:size], x[:size], r))
+        squared = columns.residual(A, y, support[:size], x[:size], r)
+        # The normal equations lose digits, which shows in a near-exact fit; refinement restores them.
+        for _ in range(2 if squared < 1e-10 * total else 0):
+            for a in range(size):
+                column[a] = columns.column_dot(A, support[a], r)
+            cholesky.solve(R, size, column)
+            vectors.add(1.0, column, x[:size])
+            squared = columns.residual(A, y, support[:size], x[:size], r)
+        residuals[signal] = math.sqrt(squared)
         atoms[signal] = size
         for a in range(size):
             X[signal, support[a]] = x[a]

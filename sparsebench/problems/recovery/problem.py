@@ -67,11 +67,8 @@ class Recovery(Problem):
         return False  # being within ε does not make an iterate the method's answer
 
     def accepts(self, scores: Scores) -> bool:
-        if self.k is not None:
-            return self.eps is None or scores["nonzeros"] >= self.k or self._fits(scores)
-        return self._fits(scores)
-
-    def _fits(self, scores: Scores) -> bool:
+        if self.k is not None and scores["nonzeros"] >= self.k:
+            return scores["nonzeros"] == self.k
         return meets(scores["residual"], self.eps or 0.0, math.sqrt(self.y @ self.y))
 
     def describe(self, x: Array) -> Scores:

@@ -16,14 +16,12 @@ _MOST_RUNS = 50
 _LABELS = {"suboptimality": "relative suboptimality", "gap": "duality gap", "seconds": "time (s)"}
 
 
-def draw_runs(
-    axes: Any, runs: list[Run], x: str, y: str, name: str, style: dict[str, Any]
-) -> float:
-    """The median over repeats or trials, in a band from least to greatest. Returns its last x."""
+def draw_runs(axes: Any, runs: list[Run], x: str, y: str, name: str, style: dict[str, Any]) -> None:
+    """The median over repeats or trials, in a band from least to greatest."""
     traces = [trace for run in runs[:_MOST_RUNS] if y in (trace := run.trace) and len(trace[y])]
     if not traces:
         axes.plot([], [], gid=name, **style)
-        return 0.0
+        return
     # Runs are aligned by iteration; one that has ended stays at its last point.
     steps = np.unique(np.concatenate([trace["iteration"] for trace in traces]))
     places = [
@@ -47,12 +45,19 @@ def draw_runs(
         # Only where every repeat has the point: the clock may have stopped some earlier.
         whole = steps <= min(trace["iteration"][-1] for trace in traces)
         axes.fill_betweenx(up[whole], xs.min(axis=0)[whole], xs.max(axis=0)[whole], **band)
-    return float(across[-1])
 
 
-def finish_axes(axes: Any, ends: list[float], x: str, y: str) -> None:
-    ends = [end for end in ends if end > 0]
-    if ends and max(ends) > _LOG_FROM_RATIO * min(ends):
+def spans_decades(collection: Collection, x: str) -> bool:
+    """Whether, in any cell, some curves end far sooner than others."""
+    for cell in collection.cells:
+        ends = [end for s in cell.series.values() if (end := s.runs[0].values.get(x, 0)) > 0]
+        if ends and max(ends) > _LOG_FROM_RATIO * min(ends):
+            return True
+    return False
+
+
+def finish_axes(axes: Any, logarithmic: bool, x: str, y: str) -> None:
+    if logarithmic:
         axes.set_xscale("log")
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
@@ -67,15 +72,13 @@ def finish_axes(axes: Any, ends: list[float], x: str, y: str) -> None:
 
 
 def curves(collection: Collection, x: str, y: str) -> Pages:
-    styles = line_styles(collection)
+    styles, logarithmic = line_styles(collection), spans_decades(collection, x)
 
     def panel(axes: Any, cell: Cell) -> None:
         axes.set(yscale="log", title=text(cell.title))
-        ends = [
-            draw_runs(axes, s.runs, x, y, s.legend, styles[label])
-            for label, s in cell.series.items()
-        ]
-        finish_axes(axes, ends, x, y)
+        for label, series in cell.series.items():
+            draw_runs(axes, series.runs, x, y, series.legend, styles[label])
+        finish_axes(axes, logarithmic, x, y)
 
     return panels(collection.cells, panel)
 

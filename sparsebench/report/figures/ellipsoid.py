@@ -12,7 +12,7 @@ from PIL import Image
 
 from sparsebench.core.arrays import Array
 from sparsebench.report.collection import Cell, Collection, Series
-from sparsebench.report.figures.convergence import draw_runs, finish_axes
+from sparsebench.report.figures.convergence import draw_runs, finish_axes, spans_decades
 from sparsebench.report.figures.palette import BLACK, BLUE, VERMILION
 from sparsebench.report.figures.style import Pages, add_legend, line_styles, panels, text
 
@@ -76,7 +76,7 @@ def ellipse(collection: Collection) -> Pages:
 
 def progress(collection: Collection) -> Pages:
     """ε₊, the core set's size and the points that pass the elimination test, against the iteration."""
-    styles = line_styles(collection)
+    styles, logarithmic = line_styles(collection), spans_decades(collection, "iteration")
 
     def panel(axes: Any, item: tuple[Cell, str]) -> None:
         cell, column = item
@@ -84,11 +84,9 @@ def progress(collection: Collection) -> Pages:
             s.runs[0].values.get("core", 0) < 99 for s in cell.series.values()
         )
         axes.set(yscale="linear" if counts_few else "log", title=text(cell.title))
-        ends = [
+        for label, series in cell.series.items():
             draw_runs(axes, series.runs, "iteration", column, series.legend, styles[label])
-            for label, series in cell.series.items()
-        ]
-        finish_axes(axes, ends, "iteration", _PROGRESS[column])
+        finish_axes(axes, logarithmic, "iteration", _PROGRESS[column])
         if counts_few:
             axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 

@@ -44,7 +44,7 @@ def trajectories(collection: Collection) -> Pages:
         run = series.runs[0]
         axes.set_prop_cycle(color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 20)))
         axes.plot(run.trace["iteration"], run.exhibit("iterates"), linewidth=1)
-        finish_axes(axes, [1, run.values["iteration"]], "iteration", "coefficient")
+        finish_axes(axes, True, "iteration", "coefficient")
         axes.set_title(f"{text(series.label)}\n{text(cell.title)}")
 
     items = [

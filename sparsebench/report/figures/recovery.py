@@ -173,8 +173,8 @@ def objective(collection: Collection) -> Pages:
     def panel(axes: Any, item: tuple[str, Line]) -> None:
         title, line = item
         series = line[_best_for_first_draw(line)][1]
-        end = draw_runs(axes, series.runs[:1], "iteration", "objective", "", styles[series.label])
-        finish_axes(axes, [end], "iteration", "objective")
+        draw_runs(axes, series.runs[:1], "iteration", "objective", "", styles[series.label])
+        finish_axes(axes, False, "iteration", "objective")
         axes.set_title(text(f"{title}: λ = {series.runs[0].values['lambda']:.3g}"))
 
     return panels(_lambda_sweeps(collection), panel)

@@ -24,10 +24,8 @@ def regression(regressions: list[Regression], metrics: list[str]) -> Pages:
             return
         x = "seconds" if all(change.startswith("time") for change in found.changes) else "iteration"
         axes.set_yscale("log")
-        ends = [
+        for name, series, style in sides:
             draw_runs(axes, series.runs if series else [], x, "suboptimality", name, style)
-            for name, series, style in sides
-        ]
-        finish_axes(axes, ends, x, "suboptimality")
+        finish_axes(axes, False, x, "suboptimality")
 
     return panels(regressions, panel)
