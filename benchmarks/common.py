@@ -19,14 +19,19 @@ LASSO_CONFIG = HERE / "configs" / "lasso.yaml"
 CLI = [str(Path(sys.executable).with_name("sparsebench"))]
 
 
-def race(calls, seconds=1.0, least=3):
-    """Each call's median time, over interleaved rounds after a warm-up."""
+def race(calls, seconds=1.0, least=3, rest=0.0):
+    """Each call's median time, over interleaved rounds after a warm-up.
+
+    A `rest` before each call lets the previous one's threads stop spinning.
+    """
     times = {name: [] for name in calls}
     for call in calls.values():
         call()
     deadline = time.perf_counter() + seconds
     while len(next(iter(times.values()))) < least or time.perf_counter() < deadline:
         for name, call in calls.items():
+            if rest:
+                time.sleep(rest)
             start = time.perf_counter()
             call()
             times[name].append(time.perf_counter() - start)

@@ -27,7 +27,9 @@ def batch_omp(n, p, signals, k, threads):
 
         name, peer = "SPAMS", lambda: spams.omp(Y, A, L=k, numThreads=threads)
     with threadpool_limits(threads):
-        times = race({"ours": lambda: sb.omp(A, Y, k=k), "peer": peer})
+        times = race(
+            {"ours": lambda: sb.omp(A, Y, k=k), "peer": peer}, least=5, rest=0.2 * (threads > 1)
+        )
     label = f"OMP, {n} × {p:,}, {signals:,} signals, k = {k}, {threads} thread{'s' * (threads > 1)}"
     rows.append([label, name, *versus(*times.values())])
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -192,4 +193,7 @@ def main() -> None:
     # Workers set their own thread counts; a pool started here would only spin and delay imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    app()
+    try:
+        app()
+    finally:
+        gc.freeze()  # spares a last collection of everything that was imported

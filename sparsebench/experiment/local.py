@@ -1,6 +1,7 @@
 """Run a wave of tasks on this machine."""
 
 import contextlib
+import gc
 import logging
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -55,7 +56,7 @@ class Local:
         with Pool(len(instances), work, None, self._jobs, None) as pool:
             # Nothing is on the clock yet, so the solvers are imported meanwhile.
             for variant in dict.fromkeys(task.variant for task in tasks):
-                with contextlib.suppress(Skip):
+                with contextlib.suppress(Skip), _without_collection():
                     bench.import_solver(variant)
             for finished in pool.results():
                 for index, optimum in finished:
@@ -69,6 +70,18 @@ class Local:
 
 def lost(task: Task, status: str, reason: str) -> Record:
     return make_record(task.key, Curve(status=status, reason=reason), {}, {}, "iterates", [])
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large import makes many objects and no garbage; collecting would add a tenth to it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager

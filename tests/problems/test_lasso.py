@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -198,6 +199,18 @@ def test_lars_reproduces_the_diabetes_path(public_data):
     events = [int((j + 1) * changes[k, j]) for k, j in np.argwhere(changes)]
     assert events == [3, 9, 4, 7, 2, 10, 5, 8, 6, 1, -7, 7]
     assert np.abs(path.x[-1]).sum() == pytest.approx(3460.0, abs=0.05)
+
+
+@pytest.mark.parametrize("ties", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_screening_misses_no_knot(ties, seed):
+    A, y, lam_max = regression(60, 3000, seed, rho=seed)
+    A, y = (np.round(A), np.round(y)) if ties else (A * np.geomspace(0.1, 1, 3000), y)
+    A[:, :50] = -A[:, 50:100]
+    path, plain = sb.lars_path(A, y), sb.lars_path(sparse.csc_matrix(A), y)
+    np.testing.assert_allclose(path.lams, plain.lams, atol=1e-9 * lam_max)
+    np.testing.assert_allclose(path.objective, plain.objective, atol=1e-9)
+    assert max(map(partial(relative_gap, A, y), path.lams[:-1], path.x)) < 1e-10
 
 
 def test_lars_goes_past_500_knots():

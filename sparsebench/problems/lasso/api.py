@@ -118,32 +118,33 @@ def lars_path(
     Between two knots the solution is their linear interpolation. `converged` says that the path
     reached `lam_min`, and that its end passed the problem's own check.
     """
-    from sparsebench.problems.lasso.lars import ALL_KNOTS, Homotopy
+    from sparsebench.problems.lasso.homotopy import Knot
+    from sparsebench.problems.lasso.knots import knots
 
     if solver != "lars":
         raise InputError("only the solver 'lars' finds knots; `lasso_path` takes any solver")
     A, y = _checked(A, y)
     lam_min = as_number(lam_min, "lam_min")
-    most = ALL_KNOTS if max_knots is None else as_count(max_knots, "max_knots")
-    path = Homotopy(A, y, allow_gram=True)
-    if not np.isfinite(path.lam):
-        require_finite(A, "A")
-    knots = [(path.lam, *path.entries(), *path.certificate())]
-    while not path.finished and len(knots) < most:
-        path.advance(lam_min, knots=1)
-        if path.lam < knots[-1][0]:
-            knots.append((path.lam, *path.entries(), *path.certificate()))
-        if len(knots) % 64 == 0:
-            limits.require_dense(len(knots) * path.p, "the path", "set lam_min or max_knots")
-    lams, supports, values, objective, gap = zip(*knots, strict=True)
-    x = np.zeros((len(knots), path.p))
-    for row, support, value in zip(x, supports, values, strict=True):
-        row[support] = value
-    end = Lasso(A, y, path.lam, 1e-8)
+    most = None if max_knots is None else max(as_count(max_knots, "max_knots"), 1)
+    p = A.shape[1]
+    found: list[Knot] = []
+    for knot in knots(A, y, lam_min):
+        if not np.isfinite(knot.lam):
+            require_finite(A, "A")
+        if found and knot.lam == found[-1].lam:
+            found.pop()
+        if len(found) == most:
+            break
+        found.append(knot)
+        if len(found) % 64 == 0:
+            limits.require_dense(len(found) * p, "the path", "set lam_min or max_knots")
+    x = np.zeros((len(found), p))
+    for row, knot in zip(x, found, strict=True):
+        row[knot.support] = knot.values
+    lams, objectives, gaps = np.array([(k.lam, k.objective, k.gap) for k in found]).T.copy()
+    end = Lasso(A, y, float(lams[-1]), 1e-8)
     scores = end.score(x[-1])
-    converged = path.finished and end.solved(scores)
-    if not converged:
-        warn_unconverged(f"the path ends at λ = {path.lam:g}, with a gap of {scores['gap']:g}")
-    gaps = np.array([*gap[:-1], scores["gap"]])
-    objectives = np.array([*objective[:-1], scores["objective"]])
-    return PathResult(np.array(lams), x, gaps, objectives, converged, path.knots)
+    objectives[-1], gaps[-1] = scores["objective"], scores["gap"]
+    if not (converged := end.lam <= lam_min and end.solved(scores)):
+        warn_unconverged(f"the path ends at λ = {end.lam:g}, with a gap of {gaps[-1]:g}")
+    return PathResult(lams, x, gaps, objectives, converged, len(found) - 1)

@@ -4,22 +4,34 @@ It is the Lasso at the λ whose residual is ε, so the homotopy solves it exactl
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator
 
-from sparsebench.core.arrays import Array
+from sparsebench.core.arrays import Array, Matrix
 from sparsebench.core.solver import stops_itself
-from sparsebench.problems.lasso.lars import Homotopy
+from sparsebench.problems.lasso.homotopy import Homotopy
+from sparsebench.problems.lasso.knots import knots, screening_pays
+from sparsebench.problems.lasso.problem import residual_of
 from sparsebench.problems.recovery.problem import PenalisedRecovery, Recovery, meets, out_of_reach
+
+
+def _end_of_path(A: Matrix, y: Array, lam: float, eps: float) -> Array:
+    if screening_pays(A):
+        return deque(knots(A, y, lam, eps), 1)[0].solution(A.shape[1])
+    path = Homotopy(A, y)
+    path.advance(lam, eps)
+    return path.knot().solution(A.shape[1])
 
 
 @stops_itself
 def basis_pursuit(problem: Recovery) -> Iterator[Array]:
     """The smallest ‖x‖₁ whose residual is within ε, exactly."""
-    path, eps = Homotopy(problem.A, problem.y), problem.eps or 0.0
-    path.advance(eps=eps)
-    if not meets(residual := math.sqrt(path.r @ path.r), eps, path.length):
+    A, y, eps = problem.A, problem.y, problem.eps or 0.0
+    x = _end_of_path(A, y, 0.0, eps)
+    r = residual_of(A, y, x)
+    if not meets(residual := math.sqrt(r @ r), eps, math.sqrt(y @ y)):
         raise out_of_reach(eps, residual)
-    yield path.solution()
+    yield x
 
 
 @stops_itself
@@ -27,7 +39,5 @@ def lars(problem: Recovery | PenalisedRecovery) -> Iterator[Array]:
     """LARS stopped at λ if one is set, or else between knots where the residual equals ε."""
     if isinstance(problem, Recovery):
         yield from basis_pursuit(problem)
-        return
-    path = Homotopy(problem.A, problem.y)
-    path.advance(problem.lam)
-    yield path.solution()
+    else:
+        yield _end_of_path(problem.A, problem.y, problem.lam, 0.0)

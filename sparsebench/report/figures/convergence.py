@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
 
 from sparsebench.experiment.results import Run
 from sparsebench.report.collection import TARGETS, Cell, Collection, target_name
@@ -67,7 +67,7 @@ def finish_axes(axes: Any, logarithmic: bool, x: str, y: str) -> None:
         low, high = axes.get_ylim()
         if high < 100 * low:  # whole decades, so that the axis has labels
             axes.set_ylim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
-        axes.tick_params(axis="y", which="minor", left=False, labelleft=False)
+        axes.yaxis.set_minor_locator(NullLocator())
     axes.set(xlabel=_LABELS.get(x, x), ylabel=_LABELS.get(y, y))
 
 
