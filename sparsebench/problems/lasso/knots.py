@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, is_sparse
+from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas
 from sparsebench.kernels.select import largest
 from sparsebench.problems.lasso.homotopy import Homotopy, Knot
@@ -70,6 +70,16 @@ def _violators(path: Homotopy, chosen: Array, c: Array, lams: Array, residuals: 
     suspects = np.flatnonzero(excess > path.noise[0])
     if not len(suspects):
         return suspects
+    if 4 * len(suspects) > path.p:  # then gathering them would cost more than it saves
+        suspects = np.arange(path.p)
     C = np.empty((len(lams), len(suspects)))
-    blas.matmul(residuals, False, path.A[suspects], True, C)
-    return suspects[(np.abs(C) - lams[:, None]).max(axis=0) > path.noise[0, suspects]]
+    blas.matmul(
+        residuals,
+        False,
+        path.A if len(suspects) == path.p else read_only(path.A[suspects]),
+        True,
+        C,
+    )
+    np.abs(C, out=C)
+    C -= lams[:, None]
+    return np.setdiff1d(suspects[C.max(axis=0) > path.noise[0, suspects]], chosen)

@@ -17,7 +17,7 @@ from sparsebench.kernels.columns import Columns, Csc
 from sparsebench.kernels.jit import jit
 from sparsebench.problems.lasso.gram import full_gram
 
-_WORTH_BORROWING, _WORTH_A_THREAD = 80_000, 300_000
+_WORTH_BORROWING, _WORTH_A_THREAD = 25_000, 300_000
 _SINGLE_FROM_ROWS = 400
 _SINGLE_RANGE = 1e-24, 1e24  # of squared norms
 _ROWS_PER_SUM = 4096  # a single-precision sum this long is then added up in double
@@ -76,17 +76,18 @@ class DensePanel(Panel):
         self.stored = read_only(A if self.row_major else A.T)
         self.single = single and self.n >= _SINGLE_FROM_ROWS
         self.pass_cost, self.column_cost = 0.25 * A.size, 50.0 + self.n
+        self._may_borrow = self.pass_cost > _WORTH_BORROWING
         self.can_saturate = self.p > 1.5 * self.n
         self.copy = np.empty((0, self.n), np.float32)
 
     def using_threads(self) -> contextlib.AbstractContextManager[Any]:
-        return self._borrow() if self.pass_cost > _WORTH_BORROWING else super().using_threads()
+        return self._borrow() if self._may_borrow else super().using_threads()
 
     @contextlib.contextmanager
     def _borrow(self) -> Iterator[None]:
         with threads.borrowed() as self.threads:
             yield
-        self.threads = 1
+        self._may_borrow, self.threads = self.threads > 1, 1  # asking again would only cost time
 
     def _split(self, start: int, stop: int, cost: float, power: int = 1) -> list[int]:
         return threads.split(start, stop, min(self.threads, 1 + int(cost / _WORTH_A_THREAD)), power)

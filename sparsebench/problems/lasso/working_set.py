@@ -79,7 +79,8 @@ class WorkingSet:
 
     def rounds(self, lam: float, allowed_gap: float) -> Generator[None, None, None]:
         """Yield after each step, until the gap is within `allowed_gap` or will not shrink."""
-        futile, best_gap, best_objective, refining, aim = 0, math.inf, math.inf, False, math.inf
+        futile, best_gap, best_objective, refining = 0, math.inf, math.inf, False
+        aim = math.inf if lam < _CONTINUATION**2 * peak(self.c) else lam  # a lone stage is no use
         crawling, milestone = 0, math.inf
         while True:
             top, last_gap = peak(self.c), self.gap

@@ -45,7 +45,7 @@ def pursue(
     shared = (
         shared and limits.dense_fits(p * p) and (not is_sparse(A) or p * min(most, 16) < 8 * A.nnz)
     )
-    gram = columns.Gram(full_gram(A)) if shared else None
+    gram: columns.Gram | None = None
     X, residuals, atoms = np.zeros((count, p)), np.empty(count), np.empty(count, np.int64)
     inverse_norms, height = _inverse_norms(dictionary, p), max(min(_BLOCK, _BLOCK_ENTRIES // p), 1)
 
@@ -69,6 +69,7 @@ def pursue(
 
     if count > 1:
         with threads.borrowed() as allowed:
+            gram = columns.Gram(full_gram(A)) if shared else None
             threads.share(solve_range, threads.split(0, count, allowed))
     else:
         solve_range(0, 1)
