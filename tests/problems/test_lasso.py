@@ -346,3 +346,8 @@ def test_a_path_on_tall_uncentred_data():
 def test_units_whose_squares_do_not_exist_are_refused(size):
     with pytest.raises(ValueError, match="rescale"):
         sb.lasso(EYE, [size, 0], size / 10)
+
+
+def test_lars_reaches_least_squares_on_nearly_dependent_columns():
+    t = np.linspace(0, 1, 300)
+    assert sb.lasso(np.vander(t, 20), np.sin(20 * t), 0, solver="lars").objective < 1e-5

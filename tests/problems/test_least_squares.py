@@ -219,3 +219,9 @@ def test_a_minimum_where_the_jacobian_is_singular():
         )
 
     assert 2 * sb.least_squares(freudenstein_roth, [0.5, -2]).objective == pytest.approx(48.98425)
+
+
+def test_a_line_against_millisecond_timestamps_with_no_jacobian():
+    t = 1.7e12 + np.arange(100.0)
+    result = sb.least_squares(lambda p: p[0] * t + p[1] - 0.2 * (t - 1.7e12), [1, 1])
+    assert result.x[0] == pytest.approx(0.2, rel=1e-3)

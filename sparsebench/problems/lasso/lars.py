@@ -1,5 +1,6 @@
 """LARS as a Lasso solver; the method is in `homotopy`."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -7,10 +8,17 @@ from sparsebench.core.arrays import Array
 from sparsebench.core.solver import stops_itself
 from sparsebench.problems.lasso.knots import knots
 from sparsebench.problems.lasso.problem import Lasso
+from sparsebench.problems.lasso.unpenalised import unpenalised
 
 
 @stops_itself
 def lars(problem: Lasso) -> Iterator[Array]:
     """The exact piecewise-linear path, followed down to λ; an iteration is a knot."""
     for knot in islice(knots(problem.A, problem.y, problem.lam), 1, None):
-        yield knot.solution(problem.size)
+        yield (x := knot.solution(problem.size))
+    if problem.lam == 0:
+        # The path's normal equations pass over nearly dependent columns, which the end may need.
+        best = deque(unpenalised(problem), 1)[0]
+        gain = problem.score(x)["objective"] - problem.score(best)["objective"]
+        if gain > problem.tol * problem.scale:
+            yield best

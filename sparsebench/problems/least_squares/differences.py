@@ -19,6 +19,14 @@ def central_differences(residual: Callable[[Array], Array], p: Array, r: Array) 
     return columns.T
 
 
+def if_linear(residual: Callable[[Array], Array], p: Array, J: Array) -> Array | None:
+    """J to full precision, from long steps, if they agree with it; else None."""
+    steps = np.where(p != 0, np.abs(p), 1.0)
+    exact = np.array([residual(p + e) - residual(p - e) for e in np.diag(steps)]).T / (2 * steps)
+    errors, sizes = (np.linalg.norm(matrix, axis=0) for matrix in (exact - J, J))
+    return exact if (errors <= 1e-6 * sizes).all() else None
+
+
 def _derivative(residual: Callable[[Array], Array], p: Array, r: Array, j: int) -> Array:
     """A parameter's size need not be its scale: it may be an epoch's timestamp, or happen to be 0.
 

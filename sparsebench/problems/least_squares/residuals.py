@@ -8,8 +8,10 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, as_floats
 from sparsebench.core.errors import Diverged, InputError
-from sparsebench.problems.least_squares.differences import central_differences
+from sparsebench.problems.least_squares.differences import central_differences, if_linear
 from sparsebench.problems.least_squares.problem import LeastSquares, Point
+
+_EXACT_CUT = 1e-14
 
 
 class Residuals(LeastSquares):
@@ -26,7 +28,7 @@ class Residuals(LeastSquares):
         self.size = len(start)
         self.names = [f"p{i + 1}" for i in range(self.size)]
         # A singular value below this share of the largest is the Jacobian's own error.
-        self.rank_cut = 1e-10 if jacobian is None else 1e-14
+        self.rank_cut = 1e-10 if jacobian is None else _EXACT_CUT
         first = as_floats(residual(start.copy()), "the residual")
         if not first.size or not np.isfinite(first).all():
             raise InputError("the residual at the start is empty, or contains NaN or infinity")
@@ -69,6 +71,14 @@ class Residuals(LeastSquares):
         return _ResidualPoint(self, p)
 
 
+def _scaled_svd(J: Array) -> tuple[Array, Array, Array, Array]:
+    """The columns' norms, and the SVD with those divided out."""
+    norms = np.sqrt(np.einsum("ij,ij->j", J, J))
+    if not np.isfinite(norms).all():
+        raise Diverged("the Jacobian is not finite here; try another start")
+    return norms, *np.linalg.svd(J / np.where(norms > 0, norms, 1.0), full_matrices=False)
+
+
 class _ResidualPoint:
     """The Jacobian is found on first use, so a rejected step costs one residual."""
 
@@ -79,13 +89,13 @@ class _ResidualPoint:
     @functools.cached_property
     def _factors(self) -> tuple[Array, Array, Array]:
         J, k = self.problem.jacobian(self.p, self.r), len(self.p)
-        norms = np.sqrt(np.einsum("ij,ij->j", J, J))
-        if not np.isfinite(norms).all():
-            raise Diverged("the Jacobian is not finite here; try another start")
-        left, values, right = np.linalg.svd(
-            J / np.where(norms > 0, norms, 1.0), full_matrices=False
-        )
-        rank = np.count_nonzero(values > self.problem.rank_cut * values[0])
+        norms, left, values, right = _scaled_svd(J)
+        cut = self.problem.rank_cut
+        if values[-1] <= cut * values[0] and cut > _EXACT_CUT:
+            exact = if_linear(self.problem.trial_residual, self.p, J)
+            if exact is not None:
+                (norms, left, values, right), cut = _scaled_svd(exact), _EXACT_CUT
+        rank = np.count_nonzero(values > cut * values[0])
         R, z = np.zeros((k, k)), np.zeros(k)
         R[:rank], z[:rank] = values[:rank, None] * right[:rank] * norms, self.r @ left[:, :rank]
         return R, z, left[:, :rank]
