@@ -31,13 +31,20 @@ class ConvergenceWarning(UserWarning):
     """A library call ended before it reached its tolerance."""
 
 
-def unknown(what: str, name: object, choices: Iterable[str]) -> str:
-    """Word the complaint about a name that is not among `choices`."""
+def nearest(name: object, choices: Iterable[str]) -> str | None:
+    """The choice that `name` is probably a slip for."""
     import difflib
 
     known = {choice.lower(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(str(name).lower(), known, n=1):
-        return f"unknown {what} {name!r}; did you mean {known[nearest[0]]!r}?"
+    matches = difflib.get_close_matches(str(name).lower(), known, n=1)
+    return known[matches[0]] if matches else None
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> str:
+    """Word the complaint about a name that is not among `choices`."""
+    known = {choice.lower(): choice for choice in choices}
+    if (meant := nearest(name, known.values())) is not None:
+        return f"unknown {what} {name!r}; did you mean {meant!r}?"
     if not known:
         return f"unknown {what} {name!r}; none is accepted here"
     listed = ", ".join(list(known.values())[:20]) + (", ..." if len(known) > 20 else "")

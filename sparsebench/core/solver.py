@@ -2,7 +2,8 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from types import GeneratorType
 from typing import Any, Literal, Protocol, TypeVar
@@ -14,6 +15,7 @@ from sparsebench.core.errors import Skip
 from sparsebench.core.problem import Problem, Scores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
 Record = Callable[[Array], None]
 
 _RESTARTS_WITHOUT_CHANGE = 10
@@ -85,6 +87,11 @@ def resolve(reference: str) -> Any:
     """The object that "module:name" refers to."""
     module, _, name = reference.partition(":")
     return getattr(sys.modules.get(module) or importlib.import_module(module), name)
+
+
+def last(iterates: Iterable[Item]) -> Item:
+    """Run a generator to its end, keeping only what it yielded last."""
+    return deque(iterates, 1)[0]
 
 
 class Stop(BaseException):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from sparsebench.core.errors import InputError, spelled, unknown
+from sparsebench.core.errors import InputError, nearest, spelled, unknown
 from sparsebench.core.parameters import check_option, check_options, options_of
 from sparsebench.core.problem import Kind
 from sparsebench.core.solver import traits_of
@@ -64,8 +64,9 @@ def _source(source: str, what: Any, folder: Path) -> DatasetSpec:
         if not os.path.isfile(path):
             beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
             if not os.path.isfile(path := path.with_name(spelled(path.name, beside))):
-                hint = unknown("file", path.name, beside).partition("; did")[2]
-                raise InputError(f"there is no file {path}" + (f"; did{hint}" if hint else ""))
+                meant = nearest(path.name, beside)
+                hint = f"; did you mean {meant!r}?" if meant else ""
+                raise InputError(f"there is no file {path}{hint}")
         stem = Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
         return spec(stem, path, sources.read_file)
     if source == "libsvm":
@@ -97,8 +98,8 @@ def dataset_entry(document: Document, index: int, entry: Any) -> DatasetSpec:
         given = [source for source in _SOURCES if source in options]
         if len(given) != 1:
             for key in options if not given else ():
-                if "did you mean" in (complaint := unknown("source", key, _SOURCES)):
-                    raise document.error((*where, key), complaint)
+                if nearest(key, _SOURCES):
+                    raise document.error((*where, key), unknown("source", key, _SOURCES))
             raise InputError(f"give exactly one of {', '.join(_SOURCES)}")
         with document.at(*where, given[0]):
             source, what = given[0], options.pop(given[0])

@@ -9,6 +9,7 @@ import numpy as np
 from sparsebench.core.arrays import Array, as_floats, read_only, require_finite
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Optimum, Problem, Scores
+from sparsebench.core.solver import last
 from sparsebench.kernels import blas
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.select import count_above, peak
@@ -120,9 +121,7 @@ class Ellipsoid(Problem):
 
         exacting = copy.copy(self)
         exacting.tol = _REFERENCE_TOL
-        for u in active_set(exacting):  # noqa: B007
-            pass
-        scores = self.score(u)
+        scores = self.score(last(active_set(exacting)))
         # On this scale the suboptimality is at most about ε₊.
         return Optimum(scores["objective"], scores["objective"] - scores["gap"], (self.d + 1) / 2)
 

@@ -1,11 +1,10 @@
 """LARS as a Lasso solver; the method is in `homotopy`."""
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.solver import stops_itself
+from sparsebench.core.solver import last, stops_itself
 from sparsebench.problems.lasso.knots import knots
 from sparsebench.problems.lasso.problem import Lasso
 from sparsebench.problems.lasso.unpenalised import unpenalised
@@ -18,7 +17,7 @@ def lars(problem: Lasso) -> Iterator[Array]:
         yield (x := knot.solution(problem.size))
     if problem.lam == 0:
         # The path's normal equations pass over nearly dependent columns, which the end may need.
-        best = deque(unpenalised(problem), 1)[0]
+        best = last(unpenalised(problem))
         gain = problem.score(x)["objective"] - problem.score(best)["objective"]
         if gain > problem.tol * problem.scale:
             yield best

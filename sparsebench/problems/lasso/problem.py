@@ -11,6 +11,7 @@ from sparsebench.core.arrays import Array, Matrix, column_norms, is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import NonNegative
 from sparsebench.core.problem import Data, Optimum, Problem, Scores
+from sparsebench.core.solver import last
 
 _REFERENCE_TOL = 1e-14
 _TRAJECTORY_COLUMNS = 200
@@ -73,9 +74,7 @@ class Lasso(Problem):
 
         exacting = copy.copy(self)
         exacting.tol = _REFERENCE_TOL
-        for x in working_set(exacting):  # noqa: B007
-            pass
-        scores = self.score(x)
+        scores = self.score(last(working_set(exacting)))
         return Optimum(scores["objective"], scores["objective"] - scores["gap"], self.scale)
 
     def describe(self, x: Array) -> Scores:

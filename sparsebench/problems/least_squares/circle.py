@@ -1,7 +1,6 @@
 """The geometric circle fit: p = (z₁, z₂, R) and rᵢ = R - ‖z - xᵢ‖."""
 
 import math
-from collections import deque
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, as_floats, as_vector, read_only, require_finite
 from sparsebench.core.errors import InputError
+from sparsebench.core.solver import last
 from sparsebench.kernels.jit import jit
 from sparsebench.problems.least_squares.levenberg_marquardt import descend_from
 from sparsebench.problems.least_squares.problem import LeastSquares, Point
@@ -74,7 +74,7 @@ class Circle(LeastSquares):
             np.array([*middle, np.median(distances) or start[2]]),
             _taubin(inner, *inner.mean(axis=0))[0] if np.ptp(inner, axis=0).all() else start,
         ]
-        ends = [deque(islice(descend_from(self, p, 1e-3), 30), 1)[0] for p in starts]
+        ends = [last(islice(descend_from(self, p, 1e-3), 30)) for p in starts]
         return min(ends, key=lambda point: point.cost).p
 
     def at(self, p: Array) -> Point:

@@ -4,11 +4,10 @@ It is the Lasso at the λ whose residual is ε, so the homotopy solves it exactl
 """
 
 import math
-from collections import deque
 from collections.abc import Iterator
 
 from sparsebench.core.arrays import Array, Matrix
-from sparsebench.core.solver import stops_itself
+from sparsebench.core.solver import last, stops_itself
 from sparsebench.problems.lasso.homotopy import Homotopy
 from sparsebench.problems.lasso.knots import knots, screening_pays
 from sparsebench.problems.lasso.problem import residual_of
@@ -17,7 +16,7 @@ from sparsebench.problems.recovery.problem import PenalisedRecovery, Recovery, m
 
 def _end_of_path(A: Matrix, y: Array, lam: float, eps: float) -> Array:
     if screening_pays(A):
-        return deque(knots(A, y, lam, eps), 1)[0].solution(A.shape[1])
+        return last(knots(A, y, lam, eps)).solution(A.shape[1])
     path = Homotopy(A, y)
     path.advance(lam, eps)
     return path.knot().solution(A.shape[1])
