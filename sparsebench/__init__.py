@@ -1,6 +1,5 @@
 """Benchmarks and fast solvers for sparse regression and related problems."""
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
@@ -38,11 +37,13 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        from sparsebench.core.imports import load_module
+
         if name == "testing":
-            return importlib.import_module(f"{__name__}.testing")
+            return load_module(f"{__name__}.testing")
         for home, names in _HOMES.items():
             if name in names:
-                globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+                globals()[name] = getattr(load_module(f"{__name__}.{home}"), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, as_count
 from sparsebench.core.errors import ConvergenceWarning, Diverged, InputError, unknown
+from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import check_options
 from sparsebench.core.problem import Problem, Scores
-from sparsebench.core.solver import Stop, drive, import_requirements, resolve, traits_of
+from sparsebench.core.solver import Stop, drive, import_requirements, traits_of
 
 SolverChoice = str | Callable[..., Any]
 MAX_ITERATIONS = 100_000

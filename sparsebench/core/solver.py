@@ -1,7 +1,5 @@
 """The three forms of a solver, and the one loop that drives them all."""
 
-import importlib
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +10,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import Skip
+from sparsebench.core.imports import load_module
 from sparsebench.core.problem import Problem, Scores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,15 +77,9 @@ def requires(*modules: str) -> Callable[[Function], Function]:
 def import_requirements(solver: Callable[..., Any]) -> None:
     for module in traits_of(solver).requires:
         try:
-            importlib.import_module(module)
+            load_module(module)
         except ImportError as error:
             raise Skip(f"needs the {module.partition('.')[0]} package ({error})") from None
-
-
-def resolve(reference: str) -> Any:
-    """The object that "module:name" refers to."""
-    module, _, name = reference.partition(":")
-    return getattr(sys.modules.get(module) or importlib.import_module(module), name)
 
 
 def last(iterates: Iterable[Item]) -> Item:

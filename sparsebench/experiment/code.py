@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from sparsebench.core.errors import InputError, unknown
+from sparsebench.core.imports import resolve
 from sparsebench.core.recorder import describe_error
-from sparsebench.core.solver import resolve
 from sparsebench.experiment import importing
 from sparsebench.experiment.environment import version_of
 

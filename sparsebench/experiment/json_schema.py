@@ -4,8 +4,9 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
 
+from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import adapter_for, options_of
-from sparsebench.core.solver import resolve, traits_of
+from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
 from sparsebench.experiment import registry

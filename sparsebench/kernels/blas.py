@@ -1,63 +1,27 @@
 """SciPy's BLAS for compiled code, on row-major arrays and on slices of them.
 
-The routines are bound by symbol name, because a ctypes pointer would defeat Numba's cache.
 All kernels use this one BLAS: alternating with NumPy's would make two thread pools compete.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import binding
-from numba import types
-from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
 
 from sparsebench.core.arrays import Array
+from sparsebench.kernels import fortran
 from sparsebench.kernels.jit import helper, jit
 
+fortran.require_32_bit_integers(fortran.dot_product())
 
-def _routine(name: str, arguments: int, library: str = "blas") -> Any:
-    symbol = f"sparsebench_{name}"
-    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-    return types.ExternalFunction(symbol, types.void(*[types.voidptr] * arguments))
+_dgemv = fortran.routine("dgemv", 11)
+_dgemm, _sgemm = fortran.routine("dgemm", 13), fortran.routine("sgemm", 13)
+_dsyrk, _ssyrk = fortran.routine("dsyrk", 10), fortran.routine("ssyrk", 10)
+_dtrsm = fortran.routine("dtrsm", 11)
+_dpotrf = fortran.routine("dpotrf", 5, "lapack")
 
-
-_dgemv = _routine("dgemv", 11)
-_dgemm, _sgemm = _routine("dgemm", 13), _routine("sgemm", 13)
-_dsyrk, _ssyrk = _routine("dsyrk", 10), _routine("ssyrk", 10)
-_dtrsm = _routine("dtrsm", 11)
-_dpotrf = _routine("dpotrf", 5, "lapack")
+_char, _int = fortran.by_reference(np.uint8), fortran.by_reference(np.int32)
+_single, _double = fortran.by_reference(np.float32), fortran.by_reference(np.float64)
+_data = fortran.address_of
 
 _N, _T, _L, _R = (ord(letter) for letter in "NTLR")
-
-
-def _pointer_to(kind: Any) -> Any:
-    """An intrinsic that passes a scalar by reference, as Fortran wants it."""
-
-    def define(_context: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            scalar = context.cast(builder, arguments[0], signature.args[0], kind)
-            return builder.bitcast(cgutils.alloca_once_value(builder, scalar), cgutils.voidptr_t)
-
-        return types.voidptr(value), generate
-
-    define.__name__ = f"pointer_to_{kind}"
-    return intrinsic(define)
-
-
-_char, _int = _pointer_to(types.uint8), _pointer_to(types.int32)
-_single, _double = _pointer_to(types.float32), _pointer_to(types.float64)
-
-
-def _define_data(_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        fields = context.make_array(signature.args[0])(context, builder, arguments[0])
-        return builder.bitcast(fields.data, cgutils.voidptr_t)
-
-    return types.voidptr(array), generate
-
-
-_data: Any = intrinsic(_define_data)
 
 
 @helper

@@ -15,53 +15,46 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
-class _Loan:
-    """BLAS's threads, borrowed by the first caller and given back by the last."""
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
 
-    def __init__(self) -> None:
-        self.lock, self.callers = threading.Lock(), 0
-        self.counts: list[int] = []
-        self.helpers = ThreadPoolExecutor(os.cpu_count(), "sparsebench")
+    return ThreadpoolController().select(user_api="blas")
 
 
-_loan = _Loan()
-if hasattr(os, "register_at_fork"):  # a forked child has none of the threads
-    os.register_at_fork(after_in_child=lambda: _Loan.__init__(_loan))
+def _limit_this_thread() -> None:
+    """MKL, and any BLAS built on OpenMP, keep a limit for each thread."""
+    for library in _blas().lib_controllers:
+        if library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp":
+            library.set_num_threads(1)
 
 
 @functools.cache
-def _libraries() -> list[Any]:
-    from threadpoolctl import ThreadpoolController
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), "sparsebench", initializer=_limit_this_thread)
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of the threads
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 @contextlib.contextmanager
 def borrowed() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number that it was allowed."""
-    with _loan.lock:
-        if not _loan.callers:
-            _loan.counts = [library.get_num_threads() for library in _libraries()]
-            _set_counts([1] * len(_loan.counts))
-        _loan.callers += 1
-    try:
-        yield min(_loan.counts, default=1)
-    finally:
-        with _loan.lock:
-            _loan.callers -= 1
-            if not _loan.callers:
-                _set_counts(_loan.counts)
+    """Hold BLAS to one thread, and give the number of jobs to run side by side in its place.
 
-
-def _set_counts(counts: list[int]) -> None:
-    for library, usual, count in zip(_libraries(), _loan.counts, counts, strict=True):
-        if usual > 1:
-            library.set_num_threads(count)
+    OpenBLAS has one setting for the whole process, which two threads cannot safely change and
+    restore. So only the main thread borrows; any other leaves the threading to BLAS.
+    """
+    allowed = 1
+    if threading.current_thread() is threading.main_thread():
+        allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+    with _blas().limit(limits=1) if allowed > 1 else contextlib.nullcontext():
+        yield allowed
 
 
 def share(job: Callable[[int, int], Result], bounds: Sequence[int]) -> list[Result]:
     """job(start, stop) for each pair of neighbouring bounds; this thread takes the first."""
-    others = [_loan.helpers.submit(job, *bounds[i : i + 2]) for i in range(1, len(bounds) - 1)]
+    others = [_helpers().submit(job, *bounds[i : i + 2]) for i in range(1, len(bounds) - 1)]
     return [job(*bounds[:2]), *(other.result() for other in others)]
 
 
