@@ -13,8 +13,14 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Real = Annotated[float, BeforeValidator(_not_boolean)]
+# The bounds come first: after a validator they would not reach the JSON Schema.
+_NUMBER = BeforeValidator(_not_boolean)
+Real = Annotated[float, _NUMBER]
+NonNegative = Annotated[float, Field(ge=0), _NUMBER]
+Positive = Annotated[float, Field(gt=0), _NUMBER]
+Natural = Annotated[int, Field(ge=0), _NUMBER]
+Count = Annotated[int, Field(ge=1), _NUMBER]
+Threads = Annotated[int, Field(ge=1, le=4096), _NUMBER]
 
 
 class _Strict(BaseModel):
@@ -22,11 +28,11 @@ class _Strict(BaseModel):
 
 
 class Stop(_Strict):
-    tol: Real | None = Field(None, ge=0, description="Converged at this relative certificate.")
-    seconds: Real = Field(60.0, gt=0, description="Time limit of one run.")
-    iterations: Whole = Field(100_000, ge=1, description="Iteration limit of one run.")
-    suboptimality: Real | None = Field(None, ge=0, description="Also converged at this accuracy.")
-    memory_gb: Real | None = Field(None, gt=0, description="Memory that one run may add.")
+    tol: NonNegative | None = Field(None, description="Converged at this relative certificate.")
+    seconds: Positive = Field(60.0, description="Time limit of one run.")
+    iterations: Count = Field(100_000, description="Iteration limit of one run.")
+    suboptimality: NonNegative | None = Field(None, description="Also converged at this accuracy.")
+    memory_gb: Positive | None = Field(None, description="Memory that one run may add.")
 
 
 class Range(_Strict):
@@ -34,8 +40,8 @@ class Range(_Strict):
 
     start: Real = Field(alias="from")
     to: Real
-    num: Whole | None = Field(None, ge=1)
-    step: Real | None = Field(None, gt=0)
+    num: Count | None = None
+    step: Positive | None = None
     log: bool = False
 
 
@@ -47,8 +53,8 @@ class Config(_Strict):
     solvers: list[Any] = Field(min_length=1, description="Names, with or without parameters.")
     grid: dict[str, Any] = Field({}, description="Values to try, in every combination.")
     stop: Stop = Field(default_factory=lambda: Stop.model_validate({}))
-    repeats: Whole = Field(1, ge=1, description="Timing repeats on the same data.")
-    trials: Whole = Field(1, ge=1, description=f"Draws of new data, at most {limits.TRIALS:,}.")
-    seed: Whole = Field(0, ge=0, description="Seeds the generators.")
-    threads: Whole = Field(1, ge=1, le=4096, description="Threads for each run.")
+    repeats: Count = Field(1, description="Timing repeats on the same data.")
+    trials: Count = Field(1, description=f"Draws of new data, at most {limits.TRIALS:,}.")
+    seed: Natural = Field(0, description="Seeds the generators.")
+    threads: Threads = Field(1, description="Threads for each run.")
     plots: list[str] | None = Field(None, description="Figures; by default the problem's own.")

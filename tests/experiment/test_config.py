@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 from pathlib import Path
 
@@ -152,13 +153,33 @@ def test_a_dry_run_loads_nothing_and_writes_nothing(here):
 
 def test_the_shipped_schema_is_current_and_fits_the_configs():
     schema = json.loads((CONFIGS / "schema.json").read_text(encoding="utf-8"))
-    assert schema["properties"].keys() == json.loads(api.config_schema())["properties"].keys()
-    for current in (schema, json.loads(api.config_schema())):
-        for path in CONFIGS.glob("*.yaml"):
-            jsonschema.validate(yaml_file.read(path)[0], current)
-        for wrong in ({"solver": "ista"}, {"dataset": {"synthetic": "gaussian", "rows": 3}}):
-            with pytest.raises(jsonschema.ValidationError):
-                jsonschema.validate(lasso_config(**wrong), current)
+    assert schema == json.loads(api.config_schema()), "run `make schema`"
+    jsonschema.Draft202012Validator.check_schema(schema)
+    assert not re.search(r'"(ge|gt|le|lt)":', api.config_schema())  # which validators ignore
+    for path in CONFIGS.glob("*.yaml"):
+        jsonschema.validate(yaml_file.read(path)[0], schema)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"solver": "ista"},
+        {"dataset": {"synthetic": "gaussian", "rows": 3}},
+        {"dataset": {"synthetic": "gaussian", "n": 0}},
+        {"repeats": 0},
+        {"threads": 5000},
+        {"lam_ratio": -1},
+        {"stop": {"seconds": 0}},
+        {"stop": {"tol": -1}},
+        {"solvers": [{"ista": {"step": 0}}]},
+        {"grid": {"dataset.n": {"from": 1, "to": 5, "num": 0}}},
+    ],
+)
+def test_the_schema_refuses_what_the_runner_does(wrong):
+    with pytest.raises(sb.InputError):
+        api.read_experiment(lasso_config(**wrong))
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(lasso_config(**wrong), json.loads(api.config_schema()))
 
 
 def capped():
