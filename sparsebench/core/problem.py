@@ -1,13 +1,20 @@
 """What the runner needs from a problem, and from a kind of problem."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, read_only
 
 Scores = dict[str, float]
+
+_FINEST_TARGET = 1e-8  # a scale is never so small that rounding would hide this suboptimality
+_SAFETY = 10
+_SUMMATION = 1e-12  # the relative rounding of a long sum
 
 
 @dataclass(frozen=True)
@@ -32,14 +39,30 @@ class Data:
 
 
 class Optimum(NamedTuple):
-    """Suboptimality is (objective - bound) / scale; `value - bound` is the certificate's gap."""
+    """What suboptimality is measured from: it is (objective - bound) / scale.
+
+    Without a certificate, `bound` is only the lowest value seen, and `impossible` is -infinity.
+    """
 
     value: float
     bound: float
     scale: float
+    impossible: float = -math.inf  # an objective below this contradicts the certificate
+    guard: str = ""  # a score whose square counts too, where the objective alone hides errors
 
-    def suboptimality(self, objective: float) -> float:
-        return max(objective - self.bound, 0.0) / (self.scale or 1.0)
+    @classmethod
+    def certified(
+        cls, value: float, gap: float, noise: float, scale: float | None = None, guard: str = ""
+    ) -> "Optimum":
+        """`noise` is the rounding of the objective there. The scale is by default the value."""
+        scale = max(value, noise / _FINEST_TARGET) if scale is None else scale
+        slack = _SAFETY * noise + _SUMMATION * abs(value)
+        return cls(value, value - gap, scale, value - gap - slack, guard)
+
+    def suboptimality(self, scores: Mapping[str, Any]) -> Any:
+        """Of one iterate, or of a whole curve's columns."""
+        relative = np.maximum(scores["objective"] - self.bound, 0.0) / (self.scale or 1.0)
+        return np.maximum(relative, np.square(scores[self.guard])) if self.guard else relative
 
 
 class Problem(ABC):
@@ -52,6 +75,10 @@ class Problem(ABC):
     @abstractmethod
     def score(self, x: Array) -> Scores:
         """`objective`, then the problem's own metrics."""
+
+    def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
+        """For problems that can score several iterates in one pass over their data."""
+        return [self.score(x) for x in iterates]
 
     @abstractmethod
     def solved(self, scores: Scores) -> bool:

@@ -214,7 +214,7 @@ class Recorder:
         row = {"iteration": iteration, "seconds": seconds, **scores}
         reached = self._problem.solved(scores)
         if self._optimum is not None:
-            row["suboptimality"] = self._optimum.suboptimality(scores["objective"])
+            row["suboptimality"] = float(self._optimum.suboptimality(scores))
             reached = reached or row["suboptimality"] <= self._target
         curve.rows.append(row)
         curve.x = x

@@ -35,7 +35,7 @@ def _extend(G: Array, R: Array, support: Array, size: int, grown: int) -> bool:
 
 @helper
 def _leave(R: Array, support: Array, solved: Array, size: int, position: int) -> int:
-    cholesky.delete(R, size, position, solved)
+    cholesky.delete(R, size, position, solved, None)
     vectors.remove(support, position, size)
     return size - 1
 

@@ -51,8 +51,11 @@ def append(R: Array, size: int, column: Array, diagonal: float, least: float) ->
 
 
 @helper
-def delete(R: Array, size: int, position: int, solved: Array) -> None:
-    """Remove a row and column of G by Givens rotations, keeping `solved` = R⁻ᵀb current."""
+def delete(R: Array, size: int, position: int, solved: Array, basis: Array | None) -> None:
+    """Remove a row and column of G by Givens rotations, keeping `solved` = R⁻ᵀb current.
+
+    If R is part of a QR factorisation, `basis` holds Q's columns as rows, and is kept current too.
+    """
     for i in range(position):
         vectors.remove(R[i], position, size)
     carried = R[position, :size].copy()
@@ -65,6 +68,11 @@ def delete(R: Array, size: int, position: int, solved: Array) -> None:
             above[j] = cosine * below[j] - sine * above[j]
         first, second = solved[i], solved[i + 1]
         solved[i], solved[i + 1] = cosine * first + sine * second, cosine * second - sine * first
+        if basis is not None:
+            upper, lower = basis[i], basis[i + 1]
+            for j in range(len(upper)):
+                first, second = upper[j], lower[j]
+                upper[j], lower[j] = cosine * first + sine * second, cosine * second - sine * first
 
 
 @helper

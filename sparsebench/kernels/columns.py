@@ -46,8 +46,9 @@ def columns_of(A: Matrix) -> Columns:
 
 
 def _by_storage(dense: Any, sparse: Any, gram: Any) -> Callable[..., Any]:
-    def operation(*_arguments: Any) -> Any:
-        raise NotImplementedError("for compiled code only")
+    def operation(A: Columns, *arguments: Any) -> Any:
+        by_type = {np.ndarray: dense, Csc: sparse, Gram: gram}
+        return by_type[type(A)](A, *arguments)
 
     def choose(*arguments: Any) -> Any:
         if isinstance(arguments[0], types.Array):
@@ -56,6 +57,9 @@ def _by_storage(dense: Any, sparse: Any, gram: Any) -> Callable[..., Any]:
 
     overload(operation, strict=False, jit_options=OPTIONS)(choose)
     return operation
+
+
+is_gram = _by_storage(lambda A: False, lambda A: False, lambda A: True)
 
 
 def _dense_dot(A: Array, j: int, v: Array) -> float:

@@ -43,7 +43,7 @@ def relative_gap(A, y, lam, x):
     r = y - A @ x
     theta = r / max(1, np.abs(A.T @ r).max() / lam)
     primal = 0.5 * r @ r + lam * np.abs(x).sum()
-    return (primal - 0.5 * y @ y + 0.5 * (y - theta) @ (y - theta)) / (0.5 * y @ y or 1)
+    return (primal - theta @ (y - 0.5 * theta)) / (primal or 1)
 
 
 def regression(n, p, seed=0, density=1.0, rho=0.0):
@@ -63,7 +63,7 @@ def test_contract(solver, options, shape, store):
     result = sb.lasso(A, y, 0.1 * lam_max, solver=solver, **options)
     assert result.converged
     assert relative_gap(dense, y, 0.1 * lam_max, result.x) <= 1.001e-8
-    assert result.gap / (0.5 * y @ y) == pytest.approx(
+    assert result.gap / result.objective == pytest.approx(
         relative_gap(dense, y, 0.1 * lam_max, result.x), abs=1e-13
     )
     assert (dense == A).all()
@@ -181,11 +181,14 @@ def test_extra_memory_stays_below_one_copy(order):
 
 @pytest.mark.parametrize("shape", [(60, 400), (500, 60), (200, 200)])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix])
-def test_path_keeps_the_given_order(shape, store):
+def test_a_path_needs_no_cold_solve_and_keeps_the_given_order(shape, store, monkeypatch):
     A, y, lam_max = regression(*shape, rho=1)
+    cold = sum(sb.lasso(store(A), y, lam).iterations for lam in np.geomspace(1, 0.01, 40) * lam_max)
+    monkeypatch.delattr("sparsebench.problems.lasso.api.lasso")
     lams = np.random.default_rng(0).permutation(np.geomspace(1, 0.01, 40)) * lam_max
     path = sb.lasso_path(store(A), y, lams)
     assert (path.lams == lams).all()
+    assert path.iterations < 0.7 * cold
     for lam, x, objective in zip(lams, path.x, path.objective, strict=True):
         assert relative_gap(A, y, lam, x) <= 1.001e-8
         assert objective == pytest.approx(0.5 * np.sum((A @ x - y) ** 2) + lam * np.abs(x).sum())

@@ -123,7 +123,9 @@ class Ellipsoid(Problem):
         exacting.tol = _REFERENCE_TOL
         scores = self.score(last(active_set(exacting)))
         # On this scale the suboptimality is at most about ε₊.
-        return Optimum(scores["objective"], scores["objective"] - scores["gap"], (self.d + 1) / 2)
+        scale = (self.d + 1) / 2
+        noise = scale * _EPS / _FLAT  # of the thinnest cloud that is accepted
+        return Optimum.certified(scores["objective"], scores["gap"], noise, scale)
 
     def describe(self, x: Array) -> Scores:
         return {"volume_bound": math.exp(min(self.score(x)["gap"], 700))}

@@ -21,7 +21,11 @@ from sparsebench.core.arrays import (
 from sparsebench.core.errors import InputError
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
 from sparsebench.problems.lasso import SOLVERS
-from sparsebench.problems.lasso.problem import Lasso
+from sparsebench.problems.lasso.certificate import UNKNOWN
+from sparsebench.problems.lasso.homotopy import Knot
+from sparsebench.problems.lasso.knots import knots
+from sparsebench.problems.lasso.path import Path
+from sparsebench.problems.lasso.problem import Lasso, certificate_in
 
 _DEFAULT = "working-set"
 
@@ -63,9 +67,10 @@ def lasso(
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> LassoResult:
-    """Minimise ½‖Ax - y‖² + lam ‖x‖₁ until the duality gap is at most tol ½‖y‖².
+    """Minimise ½‖Ax - y‖² + lam ‖x‖₁ to a relative tolerance `tol`.
 
-    A is n × p, dense or sparse. There is no intercept. `options` go to the solver.
+    It has converged when the duality gap is at most `tol` times the objective, and no correlation
+    |aⱼᵀr| exceeds (1 + √tol) lam. A is n × p, dense or sparse. There is no intercept. `options` go to the solver.
     """
     problem = Lasso(*_checked(A, y), as_number(lam, "lam"), as_number(tol, "tol"))
     if solver != _DEFAULT or problem.lam == 0:  # the default finds out during its first pass
@@ -83,30 +88,33 @@ def lasso_path(
 
     The default solver starts each λ from the one before; the others start afresh.
     """
-    from sparsebench.problems.lasso.path import Path
-
     A, y = _checked(A, y)
     lams, tol = as_vector(np.atleast_1d(as_floats(lams, "lams")), "lams"), as_number(tol, "tol")
     as_number(float(lams.min()), "each of lams")
     limits.require_dense(len(lams) * A.shape[1], "the path", "ask for fewer values of λ")
     order = np.argsort(-lams, kind="stable")
     descending, x = lams[order], np.zeros((len(lams), A.shape[1]))
-    objective, gap = np.empty(len(lams)), np.full(len(lams), np.inf)
-    allowed_gap, iterations = tol * 0.5 * float(y @ y), 0
+    certificates, iterations, converged = [UNKNOWN] * len(lams), 0, True
     warm = int(np.count_nonzero(lams)) if solver == _DEFAULT and not options else 0
     if warm:
-        path = Path(A, y, descending[:warm], allowed_gap, x)
+        path = Path(A, y, descending[:warm], tol, x)
         path.solve()
-        objective[:warm], gap[:warm], iterations = path.objectives, path.gaps, path.iterations
-    # Also where the path stalled, as it may when it works from the Gram matrix.
-    for i in np.flatnonzero(gap > allowed_gap):
-        cold = lasso(A, y, descending[i], tol=tol, solver=solver, **options)
+        certificates[:warm], iterations = path.certificates, path.iterations
+    objective, gap, _ = np.array(certificates).T.copy()
+    problem = Lasso(A, y, 0.0, tol)
+    for i in [i for i, certificate in enumerate(certificates) if not certificate.error <= tol]:
+        problem.lam = float(descending[i])
+        # The path's own check may have been short of digits.
+        if i < warm and (direct := certificate_in(problem.score(x[i]))).error <= tol:
+            objective[i], gap[i] = direct.objective, direct.gap
+            continue
+        cold = lasso(A, y, problem.lam, tol=tol, solver=solver, **options)
         x[i], objective[i], gap[i] = cold.x, cold.objective, cold.gap
         iterations += cold.iterations
+        converged &= cold.converged
     rank = np.argsort(order)
     if (np.diff(rank) != 1).any():
         x, objective, gap = x[rank], objective[rank], gap[rank]
-    converged = bool((gap <= allowed_gap).all())
     return PathResult(lams.copy(), x, gap, objective, converged, iterations)
 
 
@@ -118,9 +126,6 @@ def lars_path(
     Between two knots the solution is their linear interpolation. `converged` says that the path
     reached `lam_min`, and that its end passed the problem's own check.
     """
-    from sparsebench.problems.lasso.homotopy import Knot
-    from sparsebench.problems.lasso.knots import knots
-
     if solver != "lars":
         raise InputError("only the solver 'lars' finds knots; `lasso_path` takes any solver")
     A, y = _checked(A, y)
@@ -141,7 +146,7 @@ def lars_path(
     x = np.zeros((len(found), p))
     for row, knot in zip(x, found, strict=True):
         row[knot.support] = knot.values
-    lams, objectives, gaps = np.array([(k.lam, k.objective, k.gap) for k in found]).T.copy()
+    lams, objectives, gaps = np.array([(k.lam, *k.certificate[:2]) for k in found]).T.copy()
     end = Lasso(A, y, float(lams[-1]), 1e-8)
     scores = end.score(x[-1])
     objectives[-1], gaps[-1] = scores["objective"], scores["gap"]

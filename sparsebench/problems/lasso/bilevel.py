@@ -14,7 +14,8 @@ from scipy.optimize import minimize
 from sparsebench.core.arrays import Array, column_norms
 from sparsebench.core.parameters import Count, Positive
 from sparsebench.core.solver import Record, callback, stops_itself
-from sparsebench.problems.lasso.problem import Lasso, duality_gap, residual_of
+from sparsebench.problems.lasso.certificate import certify
+from sparsebench.problems.lasso.problem import Lasso, certificate_in, residual_of
 from sparsebench.problems.lasso.ridge import Form, Ridge
 
 _FIRST_COLUMNS = 100
@@ -39,14 +40,14 @@ class Objective:
         change = (v - self.anchor) * (v + self.anchor)
         return 0.5 * float(change @ (1 - self.slope * self.anchor_slope)), v * (1 - self.slope**2)
 
-    def gap(self, scale: float) -> float:
-        """The relative gap on the ridge's columns: the Lasso's, or at λ = 0 basis pursuit's."""
-        x, lam = self.x, self.ridge.lam
-        l1, alignment, top = np.abs(x).sum(), x @ self.slope, np.abs(self.slope).max()
+    def error(self) -> float:
+        """The tolerance met on the ridge's columns: the Lasso's, or at λ = 0 basis pursuit's."""
+        x, lam, top = self.x, self.ridge.lam, float(np.abs(self.slope).max())
         if lam == 0:
-            return float(1 - alignment / (top * l1))
-        squared_residual = 2 * scale - x @ self.ridge.at_zero - lam * alignment
-        return float(duality_gap(squared_residual, l1, lam * alignment, lam * top, lam) / scale)
+            return float(1 - x @ self.slope / (top * np.abs(x).sum()))
+        c = lam * self.slope
+        squared_residual = max(float(self.ridge.squared_target - x @ (self.ridge.at_zero + c)), 0.0)
+        return certify(lam, squared_residual, x, c, lam * top).error
 
 
 def _lbfgs(f: Objective, memory: int, finished: Callable[[], bool]) -> None:
@@ -72,7 +73,7 @@ def _lbfgs(f: Objective, memory: int, finished: Callable[[], bool]) -> None:
 def _start(problem: Lasso) -> Array:
     """No zeros, since they would stay zero, and in the units of the data."""
     norms = column_norms(problem.A)
-    typical = np.sqrt(2 * problem.scale / problem.size)
+    typical = np.sqrt(problem.y @ problem.y / problem.size)
     return np.sqrt(typical / np.where(norms > 0, norms, norms.max()))
 
 
@@ -82,12 +83,12 @@ def _plain(problem: Lasso, record: Record, memory: int, form: Form) -> None:
 
     def finished() -> bool:
         record(f.x)
-        return f.gap(problem.scale) <= 0.5 * problem.tol
+        return f.error() <= 0.5 * problem.tol
 
     while futile < _FUTILE_ROUNDS and best > 0.5 * problem.tol:
         f = Objective(ridge, v)
         _lbfgs(f, memory, finished)
-        v, gap = f.v, f.gap(problem.scale)
+        v, gap = f.v, f.error()
         futile, best = (0, gap) if gap < 0.9 * best else (futile + 1, best)
 
 
@@ -98,18 +99,18 @@ def _coordinate_minima(x: Array, c: Array, squares: Array, lam: float) -> Array:
 
 def _screened(problem: Lasso, record: Record, memory: int, form: Form) -> Array:
     """Solve on the support and the worst violators; screen out what then prefers zero."""
-    A, y, lam, scale = problem.A, problem.y, problem.lam, problem.scale
+    A, y, lam = problem.A, problem.y, problem.lam
     x, r, best_gap, best_objective, futile = np.zeros(problem.size), y, np.inf, np.inf, 0
 
     def finished() -> bool:
         x[members] = f.x * (_coordinate_minima(f.x, lam * f.slope, squares, lam) > 0)
         record(x)
-        return f.gap(scale) <= goal
+        return f.error() <= goal
 
     while True:
-        c, l1 = A.T @ r, np.abs(x).sum()
-        gap = duality_gap(r @ r, l1, x @ c, np.abs(c).max(), lam) / scale
-        objective = 0.5 * r @ r + lam * l1
+        c = A.T @ r
+        certificate = certify(lam, float(r @ r), x, c, float(np.abs(c).max()))
+        objective, gap = certificate.objective, min(certificate.error, 1.0)
         futile = 0 if gap < 0.9 * best_gap or objective < best_objective else futile + 1
         best_gap, best_objective = min(gap, best_gap), min(objective, best_objective)
         if gap <= problem.tol or futile >= _FUTILE_ROUNDS:
@@ -144,8 +145,9 @@ def _polished(problem: Lasso, x: Array) -> Array:
     _, exact, singular = lapack.dposv(ridge.gram, ridge.at_zero - problem.lam * signs)
     polished = np.zeros(problem.size)
     polished[support] = exact * (exact * signs > 1e-9 * np.abs(x[support]))
-    better = not singular and problem.score(polished)["gap"] < problem.score(x)["gap"]
-    return polished if better else x
+    if singular:
+        return x
+    return min(x, polished, key=lambda candidate: certificate_in(problem.score(candidate)).error)
 
 
 @stops_itself
@@ -154,7 +156,7 @@ def bilevel(
     problem: Lasso, record: Record, memory: Count = 10, screening: bool = True, form: Form = "auto"
 ) -> None:
     """L-BFGS on the smooth bilevel function; `screening: false` is the paper's plain method."""
-    if screening and problem.lam > 0 and problem.scale > 0:
+    if screening and problem.lam > 0 and problem.y.any():
         x = _screened(problem, record, memory, form)
         record(_polished(problem, x))
     elif problem.zero_is_optimal():

@@ -1,12 +1,7 @@
-"""LARS with the Lasso modification (Efron, Hastie, Johnstone & Tibshirani 2004).
+"""A walk along the exact Lasso path; `segments` has the method.
 
-Between knots, with signs s on the support S and d = (A_SᵀA_S)⁻¹s, everything is linear in λ:
-
-    x(μ) = z - μd,  where z = x + λd;      c(μ) = e + μq,  where q = AᵀA_S d and e = c - λq.
-
-A column enters at μ = |e| / (1 - sign(e) q) and leaves at μ = z / d. Where e or z is rounding noise
-there is no event, which keeps out dependent columns and ties that need not enter. Simultaneous
-events are taken one at a time, lowest column first, which cannot cycle (Murty's rule).
+It starts on the normal equations, which are quick. Once they show signs of losing digits, it goes
+on with a QR factorisation of the support.
 """
 
 import copy
@@ -17,27 +12,21 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, read_only
-from sparsebench.kernels import cholesky, columns, vectors
-from sparsebench.kernels.columns import Columns
-from sparsebench.kernels.jit import helper, jit
-from sparsebench.kernels.select import peak, position_of_peak
-from sparsebench.problems.lasso.gram import normal_form
-from sparsebench.problems.lasso.panels import measure
-from sparsebench.problems.lasso.problem import duality_gap
+from sparsebench.kernels import columns
+from sparsebench.kernels.select import peak
+from sparsebench.problems.lasso import segments
+from sparsebench.problems.lasso.certificate import Certificate, certify
+from sparsebench.problems.lasso.gram import gram_pays, normal_form
+from sparsebench.problems.lasso.span import fewer_rows
 
-_NOISE = 2e-13  # of a correlation, relative to ‖aⱼ‖‖y‖
-_TIE = 1 - 1e-13
-_DEPENDENT = 1e-14  # squared sine of a column's angle to the support
-_FIRST_ROOM = 136
-_ALL_KNOTS = 2**62
+_FIRST_ROOM = 136  # members
 
 
 class Knot(NamedTuple):
     lam: float
     support: Array
     values: Array
-    objective: float
-    gap: float
+    certificate: Certificate
 
     def solution(self, size: int) -> Array:
         x = np.zeros(size)
@@ -47,170 +36,104 @@ class Knot(NamedTuple):
 
 class Homotopy:
     def __init__(self, A: Matrix, y: Array, allow_gram: bool = False) -> None:
-        n, self.p = A.shape
-        self.rank_limit = min(n, self.p)
-        self.c = np.empty(self.p)
-        length = math.sqrt(y @ y)
-        self.A, self.y = normal_form(A, y, allow_gram)
-        self.r = self.y.copy()
-        self.noise = np.empty((2, self.p))
-        self.lam = _begin(self.A, self.y, length, self.c, self.noise)
-        self.length = length
-        self.support = np.zeros(self.rank_limit, np.int64)
-        self.by_member = np.empty((3, self.rank_limit))  # x, signs, R⁻ᵀ signs
-        self.R = np.empty((min(self.rank_limit, _FIRST_ROOM),) * 2)
-        self.size, self.knots, self.finished = 0, 0, False
+        self._data = A, y
+        p, most = A.shape[1], min(A.shape)
+        room = min(most, _FIRST_ROOM)
+        self.A, target = normal_form(A, y, allow_gram)
+        self.at = segments.State(
+            y=target,
+            r=target.copy(),
+            c=np.empty(p),
+            norms=np.empty(p),
+            passed_over=np.zeros(p, bool),
+            length=math.sqrt(y @ y),
+            support=np.zeros(most, np.int64),
+            x=np.empty(most),
+            signs=np.empty(most),
+            R=np.empty((room, room)),
+            solved=np.empty(most),
+        )
+        self.lam = segments.begin(self.A, target, self.at.c, self.at.norms)
+        self.basis: Array | None = None
+        self.size = 0
+        self.finished = False
 
-    def advance(self, lam: float = 0.0, eps: float = 0.0, knots: int = _ALL_KNOTS) -> None:
-        """Pass up to `knots` knots. The path ends at `lam`, or where ‖r‖ = `eps` (without Gram)."""
-        goal = self.knots + knots
-        while not self.finished and self.knots < goal:
-            if self.size == len(self.R) < self.rank_limit:
-                room = min(2 * self.size + 8, self.rank_limit)
-                limits.require_dense(room**2, "the factor of the support", "raise λ")
-                self.R = np.pad(self.R, (0, room - self.size))
-            self.lam, self.size, passed, self.finished = _advance(
-                self.A, self.y, self.length, self.r, self.c, self.noise, self.R, self.support,
-                self.by_member, self.size, self.lam, lam, eps, goal - self.knots,
-            )  # fmt: skip
-            self.knots += passed
+    @property
+    def support(self) -> Array:
+        return self.at.support[: self.size]
+
+    def advance(self, lam: float, eps: float, one_knot: bool) -> None:
+        """The path ends at `lam`, or where ‖r‖ = `eps`, which needs `allow_gram` false."""
+        while not self.try_to_advance(lam, eps, one_knot):
+            self._orthogonalise()
+
+    def try_to_advance(self, lam: float, eps: float, one_knot: bool) -> bool:
+        """False if it stopped short, where the normal equations no longer serve."""
+        while True:
+            self.size, self.lam, outcome = segments.advance(
+                self.A, self.basis, self.at, self.size, self.lam, lam, eps, one_knot
+            )
+            if outcome != segments.NEEDS_ROOM:
+                self.finished = outcome == segments.AT_END
+                return outcome != segments.NEEDS_BASIS
+            self._make_room()
+
+    def _make_room(self) -> None:
+        room = min(2 * self.size + 8, len(self.at.x))
+        limits.require_dense(room**2, "the factor of the support", "raise λ")
+        self.at = self.at._replace(R=np.pad(self.at.R, (0, room - self.size)))
+        if self.basis is not None:
+            old, self.basis = self.basis, self._empty_basis()
+            self.basis[: self.size] = old
+
+    def _empty_basis(self) -> Array:
+        shape = len(self.at.R), len(self.at.y)
+        limits.require_dense(math.prod(shape), "an orthogonal basis of the support", "raise λ")
+        return np.empty(shape)
+
+    def _orthogonalise(self) -> None:
+        A, y = self._data
+        if gram_pays(A) and A.shape[0] > 2 * A.shape[1]:
+            A, y = fewer_rows(A, y)
+            self.A = columns.columns_of(A)
+        elif isinstance(self.A, columns.Gram):
+            self.A = columns.columns_of(A)
+        self.at = self.at._replace(y=read_only(y), r=np.empty(len(y)))
+        self.basis = self._empty_basis()
+        segments.orthogonalise(self.A, self.basis, self.at, self.size, self.lam)
 
     def knot(self) -> Knot:
-        """Its objective and gap come from the correlations carried along the path."""
-        support, x = self.support[: self.size], self.by_member[0, : self.size]
-        l1, alignment, _ = measure(support, x, self.c)
+        """Its certificate comes from the correlations carried along the path."""
+        at, support = self.at, self.support.copy()
+        x, c = at.x[: self.size].copy(), at.c[support]
         if isinstance(self.A, columns.Gram):
-            squared = self.length**2 - measure(support, x, self.y)[1] - alignment
-        else:
-            squared = float(self.r @ self.r)
-        gap = duality_gap(squared, l1, alignment, peak(self.c), self.lam) if self.lam else 0.0
-        return Knot(self.lam, support.copy(), x.copy(), 0.5 * squared + self.lam * l1, gap)
-
-    def norms(self) -> Array:
-        return self.noise[0] / (_NOISE * self.length)
+            squared = max(at.length**2 - float(x @ (at.y[support] + c)), 0.0)
+        elif self.basis is None:
+            squared = float(at.r @ at.r)
+        else:  # x's own, whose rounding can be large here
+            squared = columns.residual(self.A, at.y, support, x, np.empty(len(at.y)))
+        if self.lam == 0:
+            return Knot(0.0, support, x, Certificate(0.5 * squared, 0.0, 0.0))
+        return Knot(self.lam, support, x, certify(self.lam, squared, x, c, peak(at.c)))
 
     def restricted(self, chosen: Array) -> "Homotopy":
         """A copy that sees only these dense columns, which are sorted and include the support."""
-        part = copy.copy(self)
-        part.A, part.p = read_only(self.A[chosen]), len(chosen)
-        part.c, part.noise = self.c[chosen], self.noise.take(chosen, axis=1)
-        part.r, part.R, part.by_member = self.r.copy(), self.R.copy(), self.by_member.copy()
-        part.support = np.searchsorted(chosen, self.support)
+        part, at = copy.copy(self), self.at
+        part.A = read_only(self.A[chosen])
+        part.at = at._replace(
+            r=at.r.copy(),
+            c=at.c[chosen],
+            norms=at.norms[chosen],
+            support=np.searchsorted(chosen, at.support),
+            x=at.x.copy(),
+            signs=at.signs.copy(),
+            R=at.R.copy(),
+            solved=at.solved.copy(),
+        )
         return part
 
     def adopt(self, part: "Homotopy", chosen: Array, c: Array) -> None:
         """Move to where a restricted copy has got; `c` are all the correlations there."""
-        self.r, self.R, self.by_member, self.c = part.r, part.R, part.by_member, c
+        self.at.support[: part.size] = chosen[part.support]
+        self.at = part.at._replace(c=c, norms=self.at.norms, support=self.at.support)
         self.lam, self.size, self.finished = part.lam, part.size, part.finished
-        self.support[: self.size] = chosen[part.support[: self.size]]
-        self.noise[1] = self.noise[0]
-        self.noise[1, chosen] = part.noise[1]
-
-
-@jit
-def _begin(A: Columns, y: Array, length: float, c: Array, noise: Array) -> float:
-    """noise[0] is each column's own; noise[1] is the same, but infinite if it may not enter."""
-    columns.correlate(A, y, c)
-    for j in range(len(c)):
-        noise[0, j] = noise[1, j] = _NOISE * length * math.sqrt(columns.squared_norm(A, j))
-    return peak(c)
-
-
-@helper
-def _entry_points(c: Array, q: Array, noise: Array, lam: float, out: Array) -> None:
-    for j in range(len(c)):
-        e = c[j] - lam * q[j]
-        mu = abs(e) / max(1 - (q[j] if e > 0 else -q[j]), abs(e) / lam)
-        mu = lam if mu > _TIE * lam else mu
-        out[j] = mu if abs(e) > noise[j] else 0.0
-
-
-@helper
-def _refine(
-    A: Columns, y: Array, length: float, R: Array, support: Array, x: Array, signs: Array,
-    lam: float, r: Array,
-) -> None:  # fmt: skip
-    """Newton steps from fresh residuals remove the drift of the whole path."""
-    size = len(support)
-    step = np.empty(size)
-    for _ in range(2):
-        columns.residual(A, y, support, x, r)
-        for a in range(size):
-            step[a] = columns.column_dot(A, support[a], r) - lam * signs[a]
-        cholesky.solve(R, size, step)
-        vectors.add(1.0, step, x)
-    columns.residual(A, y, support, x, r)
-    negligible = (_NOISE if lam == 0 else 1e-16) * length
-    for a in range(size):
-        share = x[a] * math.sqrt(columns.squared_norm(A, support[a]))
-        if (abs(share) if lam == 0 else signs[a] * share) <= negligible:
-            x[a] = 0.0
-
-
-@jit
-def _advance(
-    A: Columns, y: Array, length: float, r: Array, c: Array, noise: Array, R: Array,
-    support: Array, by_member: Array, size: int, lam: float, end: float, eps: float, knots: int,
-) -> tuple[float, int, int, bool]:  # fmt: skip
-    x, signs, solved = by_member[0], by_member[1], by_member[2]
-    p, passed, events_here = len(c), 0, 0
-    if lam <= end or (eps > 0 and not size and vectors.dot(r, r) <= eps**2):
-        return lam, size, 0, True
-    d, u, q, events = np.empty(len(x)), np.empty(len(r)), np.zeros(p), np.empty(p)
-    while passed < knots and (size < len(R) or size == len(x)):
-        vectors.copy(solved, d[:size])
-        cholesky.solve_backward(R, 0, size, d)
-        u[:] = 0.0
-        columns.combine(A, support[:size], d, u)
-        if size:
-            columns.correlate(A, u, q)
-        _entry_points(c, q, noise[1], lam, events)
-        if size == len(x):
-            events[:] = 0.0
-        for a in range(size):
-            z, j = x[a] + lam * d[a], support[a]
-            if signs[a] * z * noise[0, j] < -((_NOISE * length) ** 2):
-                events[j] = lam if z / d[a] > _TIE * lam else z / d[a]
-        j = position_of_peak(events)
-
-        stop = end
-        if eps > 0 and size:
-            spare = eps**2
-            for i in range(len(r)):
-                spare -= (r[i] - lam * u[i]) ** 2
-            if spare > 0:
-                stop = max(end, min(lam, math.sqrt(spare / vectors.dot(u, u))))
-        mu = max(events[j], stop)
-        vectors.add(lam - mu, d, x[:size])
-        vectors.add(mu - lam, u, r)
-        vectors.add(mu - lam, q, c)
-        events_here = events_here + 1 if mu == lam else 0
-        passed += mu < lam
-        lam = mu
-        if mu == stop:
-            _refine(A, y, length, R, support[:size], x[:size], signs, lam, r)
-            return lam, size, passed, True
-
-        if noise[1, j] == np.inf:
-            position = 0
-            while support[position] != j:
-                position += 1
-            cholesky.delete(R, size, position, solved)
-            vectors.remove(support, position, size)
-            vectors.remove(x, position, size)
-            vectors.remove(signs, position, size)
-            size -= 1
-            # Rounding can defeat the rule against cycling; then the column stays out for now.
-            if events_here < 100 + 10 * p:
-                vectors.copy(noise[0], noise[1])  # a smaller support may leave room for others
-                for a in range(size):
-                    noise[1, support[a]] = np.inf
-            continue
-        noise[1, j] = np.inf
-        u[:] = 0.0
-        columns.cross(A, support[:size], j, u, d)
-        if cholesky.append(R, size, d, columns.squared_norm(A, j), _DEPENDENT):
-            support[size], x[size], signs[size] = j, 0.0, math.copysign(1.0, c[j])
-            solved[size] = (signs[size] - vectors.dot(d, solved[:size])) / R[size, size]
-            size += 1
-    return lam, size, passed, False

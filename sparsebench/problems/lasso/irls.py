@@ -32,7 +32,7 @@ def irls(
         yield np.zeros(problem.size)
         return
     norms = column_norms(problem.A)
-    units = math.sqrt(2 * problem.scale) / np.where(norms > 0, norms, norms.max())
+    units = math.sqrt(problem.y @ problem.y) / np.where(norms > 0, norms, norms.max())
     ridge = Ridge(problem.A, problem.y, problem.lam) if method == "exact" else None
     x = np.where(norms > 0, 1.0, 0.0)
     while True:

@@ -13,6 +13,7 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas
 from sparsebench.kernels.select import largest
 from sparsebench.problems.lasso.homotopy import Homotopy, Knot
+from sparsebench.problems.lasso.segments import CARRIED_NOISE
 
 _WORTH_SCREENING = 150_000  # entries of A
 _SHORTEST, _LONGEST = 6, 40  # knots in a stretch
@@ -30,28 +31,29 @@ def knots(A: Matrix, y: Array, lam: float = 0.0, eps: float = 0.0) -> Iterator[K
     if screening_pays(A):
         yield from _screened(path, lam, eps)
     while not path.finished:
-        path.advance(lam, eps, knots=1)
+        path.advance(lam, eps, one_knot=True)
         yield path.knot()
 
 
 def _screened(path: Homotopy, lam: float, eps: float) -> Iterator[Knot]:
+    """The knots for as long as the normal equations serve."""
     length, missed = 16, np.empty(0, np.int64)
+    longest = [np.argmax(path.at.norms)]
     while not path.finished:
-        nearest = largest(path.c, path.size + _CANDIDATES_PER_KNOT * (length + _SHORTEST), 0.0)
-        chosen = np.unique(np.concatenate((nearest, missed, path.support[: path.size])))
-        if not len(chosen):
-            return
+        nearest = largest(path.at.c, path.size + _CANDIDATES_PER_KNOT * (length + _SHORTEST), 0.0)
+        # With the longest column, a stretch judges rounding as the whole path would.
+        chosen = np.unique(np.concatenate((nearest, missed, path.support, longest)))
         part, residuals = path.restricted(chosen), []
         found: list[Knot] = []
         while not part.finished and len(found) < length:
-            part.advance(lam, eps, knots=1)
+            if not part.try_to_advance(lam, eps, one_knot=True):
+                return
             found.append(part.knot())
-            residuals.append(part.r.copy())
-        c = np.empty(path.p)
-        blas.matvec(path.A, False, part.r, c)
-        violators = _violators(
-            path, chosen, c, np.array([k.lam for k in found]), np.array(residuals)
-        )
+            residuals.append(part.at.r.copy())
+        c = np.empty(len(path.at.c))
+        blas.matvec(path.A, False, part.at.r, c)
+        lams = np.array([knot.lam for knot in found])
+        violators = _violators(path, chosen, c, lams, np.array(residuals))
         if len(violators):
             length, missed = max(length // 2, _SHORTEST), np.union1d(missed, violators)
             continue
@@ -62,24 +64,22 @@ def _screened(path: Homotopy, lam: float, eps: float) -> Iterator[Knot]:
 
 def _violators(path: Homotopy, chosen: Array, c: Array, lams: Array, residuals: Array) -> Array:
     """The columns left out whose correlation passes λ at some knot of the stretch."""
+    start = path.at
+    noise = CARRIED_NOISE * start.length * start.norms
     shares = (path.lam - lams) / (path.lam - lams[-1] or 1.0)
-    deviations = residuals - path.r - shares[:, None] * (residuals[-1] - path.r)
+    deviations = residuals - start.r - shares[:, None] * (residuals[-1] - start.r)
     deviation = np.sqrt(np.einsum("ij,ij->i", deviations, deviations).max())
-    excess = np.maximum(np.abs(path.c) - path.lam, np.abs(c) - lams[-1]) + deviation * path.norms()
+    excess = np.maximum(np.abs(start.c) - path.lam, np.abs(c) - lams[-1]) + deviation * start.norms
     excess[chosen] = 0.0
-    suspects = np.flatnonzero(excess > path.noise[0])
+    suspects = np.flatnonzero(excess > noise)
     if not len(suspects):
         return suspects
-    if 4 * len(suspects) > path.p:  # then gathering them would cost more than it saves
-        suspects = np.arange(path.p)
+    if 4 * len(suspects) > len(c):  # then gathering them would cost more than it saves
+        suspects, block = np.arange(len(c)), path.A
+    else:
+        block = read_only(path.A[suspects])
     C = np.empty((len(lams), len(suspects)))
-    blas.matmul(
-        residuals,
-        False,
-        path.A if len(suspects) == path.p else read_only(path.A[suspects]),
-        True,
-        C,
-    )
+    blas.matmul(residuals, False, block, True, C)
     np.abs(C, out=C)
     C -= lams[:, None]
-    return np.setdiff1d(suspects[C.max(axis=0) > path.noise[0, suspects]], chosen)
+    return np.setdiff1d(suspects[C.max(axis=0) > noise[suspects]], chosen)

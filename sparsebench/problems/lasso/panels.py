@@ -215,17 +215,6 @@ def panel_for(A: Matrix, y: Array, single: bool = True) -> Panel:
 
 
 @jit
-def measure(members: Array, x: Array, c: Array) -> tuple[float, float, int]:
-    """‖x‖₁, xᵀc and the number of non-zeros."""
-    l1, alignment, nonzeros = 0.0, 0.0, 0
-    for slot in range(len(x)):
-        l1 += abs(x[slot])
-        alignment += x[slot] * c[members[slot]]
-        nonzeros += x[slot] != 0
-    return l1, alignment, nonzeros
-
-
-@jit
 def _evaluate(A: Columns, y: Array, members: Array, x: Array, r: Array, c: Array) -> float:
     squared = columns.residual(A, y, members, x, r)
     columns.correlate(A, r, c)

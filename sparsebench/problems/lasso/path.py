@@ -1,27 +1,30 @@
 """The Lasso along a grid of λ, from the largest down, each solve starting from the last."""
 
+import math
+
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, is_sparse
 from sparsebench.kernels.active_set import NOT_DEFINITE, pivot
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.select import largest, peak
+from sparsebench.problems.lasso.certificate import UNKNOWN, certify
 from sparsebench.problems.lasso.gram import gram_pays
-from sparsebench.problems.lasso.panels import GramPanel, measure, panel_for
-from sparsebench.problems.lasso.problem import duality_gap
+from sparsebench.problems.lasso.panels import GramPanel, panel_for
 from sparsebench.problems.lasso.working_set import WorkingSet
 
 _BATCH = 12  # values of λ that one matrix product certifies
 _BATCH_SPAN = 0.5  # the smallest of them over the last one solved
 _LARGEST_BATCHED_SET = 1500
+_GRAM_ROUNDING = 2e-15
 
 
 class Path:
-    """Solutions for positive, descending `lams`, in `x`, with their objectives and gaps."""
+    """Solutions for positive, descending `lams`, in `x`, with their certificates."""
 
-    def __init__(self, A: Matrix, y: Array, lams: Array, allowed_gap: float, x: Array) -> None:
-        self.lams, self.allowed_gap, self.x = lams, allowed_gap, x
-        self.objectives, self.gaps = np.empty(len(lams)), np.full(len(lams), np.inf)
+    def __init__(self, A: Matrix, y: Array, lams: Array, tol: float, x: Array) -> None:
+        self.lams, self.tol, self.x = lams, tol, x
+        self.certificates = [UNKNOWN] * len(lams)
         self.iterations = 0
         # AᵀA costs about p/24 passes over A, and saves two for each λ.
         if gram_pays(A) and A.shape[1] < 48 * len(lams) and 2 * A.shape[1] <= A.shape[0]:
@@ -31,17 +34,25 @@ class Path:
         self.batches = not is_sparse(A) or isinstance(self.work.panel, GramPanel)
 
     def solve(self) -> None:
-        for i, lam in enumerate(self.lams):
-            if self.gaps[i] > self.allowed_gap and self.batches and i:
+        work = self.work
+        for i, lam in enumerate(self.lams.tolist()):
+            if self.certificates[i] is UNKNOWN and self.batches and i:
                 self._solve_batch(i)
-            if self.gaps[i] > self.allowed_gap:
-                work = self.work
-                self.iterations += sum(1 for _ in work.rounds(lam, self.allowed_gap))
-                self._store(i, work.x, work.squared_residual, work.l1, work.gap)
+            if self.certificates[i] is UNKNOWN:
+                self.iterations += sum(1 for _ in work.rounds(lam, self.tol))
+                self.x[i, work.members], self.certificates[i] = work.x, work.certificate
+        if isinstance(work.panel, GramPanel):
+            self._discard_doubtful(work.panel)
 
-    def _store(self, i: int, x: Array, squared_residual: float, l1: float, gap: float) -> None:
-        self.x[i, self.work.members] = x
-        self.objectives[i], self.gaps[i] = 0.5 * squared_residual + self.lams[i] * l1, gap
+    def _discard_doubtful(self, panel: GramPanel) -> None:
+        """With AᵀA, a residual is a difference of large terms, and their rounding goes unseen."""
+        norms = np.sqrt(panel.gram.diagonal())
+        sizes = math.sqrt(panel.squared_target) + np.abs(self.x[: len(self.lams)]) @ norms
+        objectives = np.array([certificate.objective for certificate in self.certificates])
+        doubtful = _GRAM_ROUNDING * sizes**2 > self.tol * objectives
+        doubtful |= _GRAM_ROUNDING * sizes * norms.max() > self.tol * self.lams
+        for i in np.flatnonzero(doubtful):
+            self.certificates[i] = UNKNOWN
 
     def _solve_batch(self, first: int) -> None:
         """Solve several λ on one working set, and check them all with one product.
@@ -52,7 +63,7 @@ class Path:
         work, last = self.work, self.lams[first - 1]
         pending = np.arange(first, min(first + _BATCH, len(self.lams)))
         pending = pending[self.lams[pending] >= _BATCH_SPAN * last]
-        pending = pending[self.gaps[pending] > self.allowed_gap]
+        pending = pending[[self.certificates[i] is UNKNOWN for i in pending]]
         if len(pending) < 2 or len(work.x) > _LARGEST_BATCHED_SET:
             return
         level = max(self.lams[pending[-1]], 0.7 * last)
@@ -66,7 +77,7 @@ class Path:
             inner.reserve_factor()
             X = np.empty((len(lams), len(work.x)))
             factored = _follow(
-                inner.matrix, work.c[work.members], work.x, lams, self.allowed_gap,
+                inner.matrix, work.c[work.members], work.x, lams, self.tol,
                 inner.factor, inner.support, inner.factored, X,
             )  # fmt: skip
             inner.factored = max(factored, 0)
@@ -77,14 +88,14 @@ class Path:
             C, squared = work.panel.evaluate_many(work.members, X)
             work.c[:], work.squared_residual = C[-1], squared[-1]
             failed, pressure, level = [], np.zeros(len(work.c)), 0.97
-            for row, i in enumerate(pending.tolist()):
-                l1, alignment, work.nonzeros = measure(work.members, X[row], C[row])
-                gap = duality_gap(squared[row], l1, alignment, peak(C[row]), lams[row])
-                if gap <= self.allowed_gap:
-                    self._store(i, X[row], squared[row], l1, gap)
+            work.nonzeros, inside = int(np.count_nonzero(work.x)), C[:, work.members]
+            for row, (i, lam) in enumerate(zip(pending.tolist(), lams.tolist(), strict=True)):
+                certificate = certify(lam, float(squared[row]), X[row], inside[row], peak(C[row]))
+                if certificate.error <= self.tol:
+                    self.x[i, work.members], self.certificates[i] = X[row], certificate
                 else:
                     failed.append(i)
-                    _raise_to(pressure, C[row], 1 / lams[row])
+                    _raise_to(pressure, C[row], 1 / lam)
             if not failed:
                 return
             pending = np.array(failed)
@@ -98,15 +109,12 @@ def _raise_to(pressure: Array, c: Array, factor: float) -> None:
 
 @jit
 def _follow(
-    G: Array, c: Array, x: Array, lams: Array, allowed_gap: float, R: Array, support: Array,
+    G: Array, c: Array, x: Array, lams: Array, tol: float, R: Array, support: Array,
     size: int, X: Array,
 ) -> int:  # fmt: skip
     for row in range(len(lams)):
-        l1 = 0.0
-        for value in x:
-            l1 += abs(value)
-        goal = min(0.1 * allowed_gap / l1, 1e-9 * lams[row]) if l1 else 0.0
-        size = pivot(G, c, x, lams[row], True, max(goal, 1e-15 * lams[row]), R, support, size)
+        goal = min(max(0.1 * tol, 1e-15), 1e-9) * lams[row]
+        size = pivot(G, c, x, lams[row], True, goal, R, support, size)
         if size == NOT_DEFINITE:
             break
         for slot in range(len(x)):

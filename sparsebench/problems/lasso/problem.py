@@ -1,37 +1,55 @@
-"""The Lasso's objective and its certificate, in plain NumPy and independent of every solver."""
+"""The Lasso, scored in plain NumPy and independently of every solver."""
 
 import copy
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, column_norms, is_sparse
+from sparsebench.core.arrays import Array, Matrix, is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import NonNegative
 from sparsebench.core.problem import Data, Optimum, Problem, Scores
 from sparsebench.core.solver import last
+from sparsebench.problems.lasso.certificate import Certificate, certify
+from sparsebench.problems.lasso.rounding import Rounding
 
 _REFERENCE_TOL = 1e-14
+_ORDINARY_ROUNDING = 1e-13  # a certificate this good needs no second look
+_INFLATED = 1e3  # an optimum this many times its squared error can hide a poor fit
 _TRAJECTORY_COLUMNS = 200
+_WORTH_BATCHING = 4_000_000  # entries of A; beyond the caches, a pass costs the same for many
 
 
-def duality_gap(squared_residual: Any, l1: Any, alignment: Any, peak: Any, lam: Any) -> Any:
-    """P(x) - D(θ) for θ = r / max(1, peak / λ), where alignment = xᵀAᵀr and peak = ‖Aᵀr‖∞.
+def scores_of(certificate: Certificate, x: Array) -> Scores:
+    return {**certificate._asdict(), "nonzeros": int(np.count_nonzero(x))}
 
-    This arrangement never subtracts two objectives, so small gaps keep their digits.
-    """
-    shrink = lam / max(lam, peak)
-    return max(0.5 * squared_residual * (1 - shrink) ** 2 + lam * l1 - shrink * alignment, 0.0)
+
+def certificate_in(scores: Scores) -> Certificate:
+    return Certificate(scores["objective"], scores["gap"], scores["violation"])
+
+
+def _gathering_pays(A: Matrix, x: Array) -> bool:
+    large = A.shape[0] * A.shape[1] > 50_000 and (is_sparse(A) or A.flags.f_contiguous)
+    return bool(large and 8 * np.count_nonzero(x) < len(x))
 
 
 def residual_of(A: Matrix, y: Array, x: Array) -> Array:
-    if A.shape[0] * A.shape[1] > 50_000 and (is_sparse(A) or A.flags.f_contiguous):
+    if _gathering_pays(A, x):
         support = np.flatnonzero(x)
-        if 8 * len(support) < len(x):
-            return np.asarray(y - A[:, support] @ x[support])
+        return np.asarray(y - A[:, support] @ x[support])
     return np.asarray(y - A @ x)
+
+
+def _products(vectors: Sequence[Array], matrix: Array) -> Array:
+    """Each vector times the matrix, in one pass.
+
+    A lone vector is paired, because BLAS would round it differently by itself, and how iterates
+    fall into batches depends on the clock.
+    """
+    return (np.array([*vectors, *vectors] if len(vectors) == 1 else vectors) @ matrix)[
+        : len(vectors)
+    ]
 
 
 class Lasso(Problem):
@@ -40,31 +58,34 @@ class Lasso(Problem):
     def __init__(self, A: Matrix, y: Array, lam: float, tol: float) -> None:
         self.A, self.y, self.lam, self.tol = A, y, lam, tol
         self.size = A.shape[1]
-        self.scale = 0.5 * float(np.einsum("i,i", y, y))  # the objective at zero
+        self.rounding = Rounding(A, y)
         self.keeps_iterates = self.size <= _TRAJECTORY_COLUMNS
 
     def score(self, x: Array) -> Scores:
         r = residual_of(self.A, self.y, x)
-        c = self.A.T @ r
-        squared, l1 = float(r @ r), float(np.abs(x).sum())
-        if self.lam > 0:
-            gap = duality_gap(squared, l1, float(x @ c), float(np.abs(c).max()), self.lam)
-        else:
-            # No gap can close at λ = 0; the largest |aⱼᵀr| / ‖aⱼ‖‖y‖ stands in for the relative gap.
-            norms = column_norms(self.A)
-            slope = float(np.max(np.abs(c) / np.where(norms > 0, norms, 1.0)))
-            gap = slope * math.sqrt(self.scale / 2) if self.scale else slope
-        return self.scores(squared, l1, gap, int(np.count_nonzero(x)))
+        return self._scores(x, r, self.A.T @ r)
 
-    def scores(self, squared_residual: float, l1: float, gap: float, nonzeros: int) -> Scores:
-        return {
-            "objective": 0.5 * squared_residual + self.lam * l1,
-            "gap": gap,
-            "nonzeros": nonzeros,
-        }
+    def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
+        A, y = self.A, self.y
+        if is_sparse(A) or A.size < _WORTH_BATCHING:
+            return super().score_many(iterates)
+        dense = [x for x in iterates if not _gathering_pays(A, x)]
+        fits = iter(_products(dense, A.T) if dense else ())
+        residuals = [
+            residual_of(A, y, x) if _gathering_pays(A, x) else y - next(fits) for x in iterates
+        ]
+        return list(map(self._scores, iterates, residuals, _products(residuals, A)))
+
+    def _scores(self, x: Array, r: Array, c: Array) -> Scores:
+        if self.lam == 0:
+            return scores_of(self.rounding.unpenalised(x, r, c), x)
+        certificate = certify(self.lam, float(r @ r), x, c, float(np.abs(c).max()))
+        if certificate.error > max(self.tol, _ORDINARY_ROUNDING):
+            certificate = self.rounding.penalised(self.lam, x, r, c, certificate)
+        return scores_of(certificate, x)
 
     def solved(self, scores: Scores) -> bool:
-        return scores["gap"] <= self.tol * self.scale
+        return certificate_in(scores).error <= self.tol
 
     def zero_is_optimal(self) -> bool:
         return bool(np.abs(self.A.T @ self.y).max() <= self.lam)
@@ -74,8 +95,12 @@ class Lasso(Problem):
 
         exacting = copy.copy(self)
         exacting.tol = _REFERENCE_TOL
-        scores = self.score(last(working_set(exacting)))
-        return Optimum(scores["objective"], scores["objective"] - scores["gap"], self.scale)
+        x = last(working_set(exacting))
+        value, gap, _ = certificate_in(exacting.score(x))
+        error = float(np.linalg.norm(residual_of(self.A, self.y, x)))
+        noise = error * self.rounding.of_residual(x) + self.rounding.of_fit(x) ** 2
+        guard = "violation" if value > _INFLATED * 0.5 * error**2 else ""
+        return Optimum.certified(value, gap, noise, guard=guard)
 
     def describe(self, x: Array) -> Scores:
         return {"lambda": self.lam}

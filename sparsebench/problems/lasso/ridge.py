@@ -45,7 +45,7 @@ class Ridge:
         self.by_columns = form == "p-by-p" or (form == "auto" and n >= p)
         size = p if self.by_columns else n
         limits.require_dense(2 * size**2, f"the {size:,} × {size:,} ridge system", _WAY_OUT)
-        self.at_zero = A.T @ y
+        self.at_zero, self.squared_target = A.T @ y, float(y @ y)
         if self.by_columns:
             self.gram = _upper_gram(A)
 

@@ -1,32 +1,35 @@
 """The Lasso at λ = 0 is least squares, which has its own methods."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
+from scipy.linalg import lstsq
 
-from sparsebench.core.arrays import Array, column_norms, is_sparse
-from sparsebench.problems.lasso.problem import Lasso
+from sparsebench.core.arrays import Array, as_dense
+from sparsebench.core.imports import resolve
+from sparsebench.core.problem import Scores
+from sparsebench.problems.lasso.problem import Lasso, scores_of
+from sparsebench.problems.lasso.span import RANK_CUT, can_factorise, unit_columns
 
 _REFINEMENTS = 3
 
 
-def unpenalised(problem: Lasso) -> Iterator[Array]:
-    """Columns are scaled to unit norm first, so that their units do not decide the rank."""
-    from scipy.linalg import lstsq
-    from scipy.sparse.linalg import lsmr
-
-    A, y = problem.A, problem.y
-    norms = column_norms(A)
-    norms[norms == 0] = 1.0
-    x = np.zeros(problem.size)
+def unpenalised(problem: Lasso) -> Generator[Array, None, Scores]:
+    """By QR, or by LSMR on a large sparse matrix; then again on the residual, if need be."""
+    A, r, x = problem.A, problem.y, np.zeros(problem.size)
     for _ in range(_REFINEMENTS):
-        if is_sparse(A):
-            scaled, accuracy = A.multiply(1 / norms).tocsc(), 1e-3 * problem.tol
-            steps = 100 + 20 * min(A.shape)
-            step = lsmr(scaled, y - A @ x, atol=accuracy, btol=accuracy, conlim=0, maxiter=steps)
+        if isinstance(A, np.ndarray) or can_factorise(A):
+            scaled, norms = unit_columns(as_dense(A))
+            step = lstsq(scaled, r, cond=RANK_CUT, overwrite_a=True, lapack_driver="gelsy")[0]
         else:
-            step = lstsq(A / norms, y - A @ x, cond=1e-13, overwrite_a=True, lapack_driver="gelsy")
-        x = x + step[0] / norms
+            scaled, norms = unit_columns(A)
+            accuracy, most = 1e-3 * problem.tol, 100 + 20 * min(A.shape)
+            lsmr = resolve("scipy.sparse.linalg:lsmr")
+            step = lsmr(scaled, r, atol=accuracy, btol=accuracy, conlim=0, maxiter=most)[0]
+        x = x + step / norms
         yield x
-        if problem.solved(problem.score(x)):
-            return
+        r = problem.y - A @ x
+        certificate = problem.rounding.unpenalised(x, r, A.T @ r, by_qr=False)
+        if certificate.error <= problem.tol:
+            break
+    return scores_of(certificate, x)

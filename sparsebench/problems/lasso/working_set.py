@@ -7,6 +7,7 @@ method. That inner problem may be inexact (single precision, a shifted diagonal)
 exact gradient corrects it, as in iterative refinement.
 """
 
+import contextlib
 import math
 from collections.abc import Generator
 
@@ -14,15 +15,17 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, require_finite
-from sparsebench.core.errors import InputError
+from sparsebench.core.errors import InputError, LimitError
+from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Scores
-from sparsebench.core.solver import stops_itself
+from sparsebench.core.solver import last, stops_itself
 from sparsebench.kernels.descent import descend
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.quadratic import Quadratic, sweeps_worth_a_factor
 from sparsebench.kernels.select import count_above, largest, peak
-from sparsebench.problems.lasso.panels import Panel, measure, panel_for
-from sparsebench.problems.lasso.problem import Lasso, duality_gap
+from sparsebench.problems.lasso.certificate import UNKNOWN, certify
+from sparsebench.problems.lasso.panels import Panel, panel_for
+from sparsebench.problems.lasso.problem import Lasso, certificate_in, scores_of
 from sparsebench.problems.lasso.unpenalised import unpenalised
 
 # Added to the Gram matrix, relative to its diagonal: just above the rounding in each precision.
@@ -34,23 +37,41 @@ _ROUND_OVERHEAD = 30_000  # nanoseconds of Python
 _FUTILE_ROUNDS = 4  # in which nothing improves
 _CRAWLING_ROUNDS = 100  # in which the objective does, but the gap stays
 _MOST_SWEEPS = 2000  # in a round
+_ORDINARY_STALL = 1e-11  # an error that rounding can leave on well-conditioned data
+_LARGEST_EXACT_SUPPORT = 2000  # for following the path instead, after a stall
 
 
 @stops_itself
 def working_set(problem: Lasso) -> Generator[Array, None, Scores | None]:
     """Working sets with coordinate descent or Newton steps, chosen by cost; the fastest."""
     if problem.lam == 0:
-        yield from unpenalised(problem)
-        return None
+        return (yield from unpenalised(problem))
     work = WorkingSet(panel_for(problem.A, problem.y))
     x, stepped = np.zeros(problem.size), False
-    for _ in work.rounds(problem.lam, problem.tol * problem.scale):
+    for _ in work.rounds(problem.lam, problem.tol):
         x, stepped = np.zeros(problem.size), True
         x[work.members] = work.x
         yield x
     if not stepped:
         yield x
-    return problem.scores(work.squared_residual, work.l1, work.gap, work.nonzeros)
+    if work.certificate.error <= max(problem.tol, _ORDINARY_STALL):
+        return scores_of(work.certificate, work.x)
+    return (yield from _after_stalling(problem, x))
+
+
+def _after_stalling(problem: Lasso, x: Array) -> Generator[Array, None, Scores]:
+    """Either only rounding hides that x is optimal, or the columns need a QR factorisation."""
+    scores = problem.score(x)
+    error = certificate_in(scores).error
+    if error <= max(problem.tol, _ORDINARY_STALL) or np.count_nonzero(x) > _LARGEST_EXACT_SUPPORT:
+        return scores
+    knots = resolve("sparsebench.problems.lasso.knots:knots")
+    with contextlib.suppress(LimitError):
+        exact = last(knots(problem.A, problem.y, problem.lam)).solution(problem.size)
+        if certificate_in(exact_scores := problem.score(exact)).error < error:
+            yield exact
+            return exact_scores
+    return scores
 
 
 class WorkingSet:
@@ -66,7 +87,7 @@ class WorkingSet:
         self.shift = _SINGLE_SHIFT if panel.single else _DOUBLE_SHIFT
         self.rent = 0.0  # spent on sweeps that a Gram matrix would have saved
         self.c = np.empty(panel.p)
-        self.gap, self.l1, self.nonzeros = math.inf, 0.0, 0
+        self.certificate, self.nonzeros = UNKNOWN, 0
         self.evaluate()
         if not math.isfinite(peak(self.c)):
             # A NaN or infinity in A reaches Aᵀy, so clean input is spared a pass to look for one.
@@ -77,24 +98,26 @@ class WorkingSet:
         with self.panel.using_threads():
             self.squared_residual = self.panel.evaluate(self.members, self.x, self.c)
 
-    def rounds(self, lam: float, allowed_gap: float) -> Generator[None, None, None]:
-        """Yield after each step, until the gap is within `allowed_gap` or will not shrink."""
+    def rounds(self, lam: float, tol: float) -> Generator[None, None, None]:
+        """Yield after each step, until the certificate is within `tol` or will not improve."""
         futile, best_gap, best_objective, refining = 0, math.inf, math.inf, False
         aim = math.inf if lam < _CONTINUATION**2 * peak(self.c) else lam  # a lone stage is no use
         crawling, milestone = 0, math.inf
         while True:
-            top, last_gap = peak(self.c), self.gap
-            self.l1, alignment, self.nonzeros = measure(self.members, self.x, self.c)
-            self.gap = duality_gap(self.squared_residual, self.l1, alignment, top, lam)
-            if self.gap <= allowed_gap:
+            top, last_gap = peak(self.c), self.certificate.gap
+            self.nonzeros = int(np.count_nonzero(self.x))
+            self.certificate = certify(
+                lam, self.squared_residual, self.x, self.c[self.members], top
+            )
+            if self.certificate.error <= tol:
                 return
-            objective = 0.5 * self.squared_residual + lam * self.l1
-            improved = self.gap < 0.7 * best_gap or objective < (1 - 1e-13) * best_objective
-            best_gap, best_objective = min(best_gap, self.gap), min(best_objective, objective)
+            objective, gap, _ = self.certificate
+            improved = gap < 0.7 * best_gap or objective < (1 - 1e-13) * best_objective
+            best_gap, best_objective = min(best_gap, gap), min(best_objective, objective)
             futile = 0 if improved else futile + 1
-            crawling = 0 if self.gap < 0.7 * milestone else crawling + 1
-            milestone = milestone if crawling else self.gap
-            if self.panel.single and (futile or (refining and self.gap > 0.2 * last_gap)):
+            crawling = 0 if gap < 0.7 * milestone else crawling + 1
+            milestone = milestone if crawling else gap
+            if self.panel.single and (futile or (refining and gap > 0.2 * last_gap)):
                 self.use_double()
             if futile >= _FUTILE_ROUNDS or crawling >= _CRAWLING_ROUNDS:
                 return
@@ -102,7 +125,7 @@ class WorkingSet:
             # almost exactly, and then swapped out column by column. So λ comes down in stages.
             staged = self.panel.can_saturate and not futile
             aim = max(lam, min(aim, _CONTINUATION * top)) if staged else lam
-            goal = max(self._allowed_violation(lam, allowed_gap), 1e-16 * top)
+            goal = max(self._allowed_violation(lam, tol), 1e-16 * top)
             with self.panel.using_threads():
                 violators = self._renew(aim, goal)
                 refining = not violators and aim == lam
@@ -111,13 +134,11 @@ class WorkingSet:
             yield
             self.evaluate()
 
-    def _allowed_violation(self, lam: float, allowed_gap: float) -> float:
+    def _allowed_violation(self, lam: float, tol: float) -> float:
         """If the optimality conditions hold within v, the gap is under 2v‖x‖₁ + ½(v‖r‖/λ)²."""
-        squared = self.squared_residual
-        by_penalty = 0.25 * allowed_gap / (self.l1 or 0.5 * squared / lam)
-        return (
-            min(by_penalty, 0.5 * lam * math.sqrt(allowed_gap / squared)) if squared else by_penalty
-        )
+        objective = self.certificate.objective
+        penalty = objective - 0.5 * self.squared_residual
+        return lam * min(0.25 * tol * objective / (penalty or objective), 0.5 * math.sqrt(tol))
 
     def _renew(self, lam: float, goal: float) -> int:
         """Admit the worst of the violators outside the set, and count them all."""

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from sparsebench.core.arrays import (
     Array,
     Matrix,
@@ -21,7 +19,8 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
 from sparsebench.problems.recovery import OWN_SOLVERS
-from sparsebench.problems.recovery.problem import Recovery, meets, require_atoms
+from sparsebench.problems.recovery.omp import pursue
+from sparsebench.problems.recovery.problem import Recovery, require_atoms
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,6 @@ def omp(
     y of shape (n, m) holds m signals and gives x of shape (p, m). The objective is ½‖y - Ax‖², and
     an iteration adds one atom.
     """
-    from sparsebench.problems.recovery.omp import pursue
-
     choose(solver, {"omp": OWN_SOLVERS["omp"]})
     if k is None and eps is None:
         raise InputError("give k, the number of atoms, or eps, a bound on the residual's norm")
@@ -62,12 +59,9 @@ def omp(
     A = _dictionary(A, signals)
     k, eps = None if k is None else as_count(k, "k"), None if eps is None else as_number(eps, "eps")
     require_atoms(A, k)
-    X, residuals, atoms = pursue(A, signals.T, k, eps)
-    converged = True
-    if k is not None and eps is not None:
-        fits = meets(residuals, eps, np.linalg.norm(signals, axis=0))
-        if not (converged := bool((fits | (atoms == k)).all())):
-            warn_unconverged(f"no x meets eps = {eps:g}, and fewer than k atoms are independent")
+    X, residuals, atoms, converged = pursue(A, signals.T, k, eps)
+    if not converged:
+        warn_unconverged(f"no x meets eps = {eps:g}, and fewer than k atoms are independent")
     if batch:
         return RecoveryResult(X.T, residuals, 0.5 * residuals**2, converged, atoms)
     residual = float(residuals[0])

@@ -3,23 +3,31 @@
 It is the Lasso at the λ whose residual is ε, so the homotopy solves it exactly, ε = 0 included.
 """
 
-import math
 from collections.abc import Iterator
+
+import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix
 from sparsebench.core.solver import last, stops_itself
 from sparsebench.problems.lasso.homotopy import Homotopy
 from sparsebench.problems.lasso.knots import knots, screening_pays
-from sparsebench.problems.lasso.problem import residual_of
-from sparsebench.problems.recovery.problem import PenalisedRecovery, Recovery, meets, out_of_reach
+from sparsebench.problems.lasso.problem import Lasso, residual_of
+from sparsebench.problems.lasso.unpenalised import unpenalised
+from sparsebench.problems.recovery.problem import PenalisedRecovery, Recovery, out_of_reach
+
+_LEAST_SQUARES_TOL = 1e-10
 
 
 def _end_of_path(A: Matrix, y: Array, lam: float, eps: float) -> Array:
     if screening_pays(A):
         return last(knots(A, y, lam, eps)).solution(A.shape[1])
     path = Homotopy(A, y)
-    path.advance(lam, eps)
+    path.advance(lam, eps, one_knot=False)
     return path.knot().solution(A.shape[1])
+
+
+def _is_within(problem: Recovery, x: Array) -> bool:
+    return problem.meets_eps(x, float(np.linalg.norm(residual_of(problem.A, problem.y, x))))
 
 
 @stops_itself
@@ -27,9 +35,12 @@ def basis_pursuit(problem: Recovery) -> Iterator[Array]:
     """The smallest ‖x‖₁ whose residual is within ε, exactly."""
     A, y, eps = problem.A, problem.y, problem.eps or 0.0
     x = _end_of_path(A, y, 0.0, eps)
-    r = residual_of(A, y, x)
-    if not meets(residual := math.sqrt(r @ r), eps, math.sqrt(y @ y)):
-        raise out_of_reach(eps, residual)
+    if not _is_within(problem, x):
+        # Only a least-squares fit can show that no x is.
+        closest = last(unpenalised(Lasso(A, y, 0.0, _LEAST_SQUARES_TOL)))
+        if not _is_within(problem, closest):
+            least = min(np.linalg.norm(residual_of(A, y, fit)) for fit in (x, closest))
+            raise out_of_reach(eps, float(least))
     yield x
 
 

@@ -1,7 +1,8 @@
 """Orthogonal matching pursuit: add the column with the largest |aᵀr| / ‖a‖, and refit.
 
 The refit extends a Cholesky factor. A batch shares the dictionary's Gram matrix, when that pays and
-fits, and then never touches the dictionary (Rubinstein, Zibulevsky & Elad 2008).
+fits, and then never touches the dictionary (Rubinstein, Zibulevsky & Elad 2008). A signal on which
+those normal equations show signs of losing digits is solved again with a QR factorisation.
 """
 
 import math
@@ -12,15 +13,19 @@ import numpy as np
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.core.solver import stops_itself
-from sparsebench.kernels import blas, cholesky, columns, threads, vectors
+from sparsebench.kernels import blas, cholesky, columns, orthogonal, threads, vectors
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.orthogonal import ROUNDING, SMALL_PIVOT
 from sparsebench.kernels.select import position_of_peak
 from sparsebench.problems.lasso.gram import full_gram
 from sparsebench.problems.recovery.problem import Recovery, meets, out_of_reach
 
-_NOISE = 1e-13  # of a correlation, relative to ‖aⱼ‖‖y‖
-_DEPENDENT = 1e-14
+# Limits of the normal equations, each relative to ‖y‖.
+_LEAST_CORRELATION = 1e-9
+_LARGEST_CANCELLATION = 1e3  # Σ|xⱼ|‖aⱼ‖
+_EXACT_FIT = 1e-14
+_UNSOLVED = -1  # in place of a number of atoms
 _GRAM_ENTRIES = 2**26  # half a gigabyte
 _BLOCK = 128  # signals whose correlations are formed by one product
 _BLOCK_ENTRIES = 2**22
@@ -34,8 +39,11 @@ def omp(problem: Recovery) -> Iterator[Array]:
 
 def pursue(
     A: Matrix, signals: Array, k: int | None, eps: float | None
-) -> tuple[Array, Array, Array]:
-    """For signals in rows: the solutions in rows, the residuals' norms and the atoms used."""
+) -> tuple[Array, Array, Array, bool]:
+    """For signals in rows: the solutions in rows, the residuals' norms and the atoms used.
+
+    The last value says whether every signal reached `k` or `eps`, if `eps` is given.
+    """
     (n, p), count = A.shape, len(signals)
     most = min(n, p) if k is None else min(k, n, p)
     limits.require_dense(count * p, "the solutions", "pass fewer signals at a time")
@@ -47,7 +55,8 @@ def pursue(
     )
     gram: columns.Gram | None = None
     X, residuals, atoms = np.zeros((count, p)), np.empty(count), np.empty(count, np.int64)
-    inverse_norms, height = _inverse_norms(dictionary, p), max(min(_BLOCK, _BLOCK_ENTRIES // p), 1)
+    norms, inverse_norms = _norms(dictionary, p)
+    height = max(min(_BLOCK, _BLOCK_ENTRIES // p), 1)
 
     def solve_block(rows: slice) -> None:
         Y = read_only(np.ascontiguousarray(signals[rows]))
@@ -62,6 +71,11 @@ def pursue(
             dictionary, dictionary if gram is None else gram, inverse_norms, Y, starts, most,
             eps or 0.0, X[rows], residuals[rows], atoms[rows],
         )  # fmt: skip
+        for i in np.flatnonzero(atoms[rows] == _UNSOLVED):
+            row = rows.start + i
+            residuals[row], atoms[row] = _pursue_by_qr(
+                dictionary, norms, Y[i], most, eps or 0.0, X[row]
+            )
 
     def solve_range(start: int, stop: int) -> None:
         for top in range(start, stop, height):
@@ -73,27 +87,31 @@ def pursue(
             threads.share(solve_range, threads.split(0, count, allowed))
     else:
         solve_range(0, 1)
-    if eps is not None:
-        short = ~meets(residuals, eps, np.sqrt(np.einsum("ij,ij->i", signals, signals)))
-        if short.any() and k is None:
-            raise out_of_reach(eps, residuals[short].max())
-    return X, residuals, atoms
+    if eps is None:
+        return X, residuals, atoms, True
+    short = np.flatnonzero((residuals > eps) & (atoms != k))
+    if len(short):
+        short = short[~meets(residuals[short], eps, signals[short], X[short], norms)]
+    if len(short) and k is None:
+        raise out_of_reach(eps, residuals[short].max())
+    return X, residuals, atoms, not len(short)
 
 
 @jit
-def _inverse_norms(A: Columns, p: int) -> Array:
-    inverse = np.zeros(p)
+def _norms(A: Columns, p: int) -> tuple[Array, Array]:
+    """The columns' norms, and their inverses, with 0 for a zero column."""
+    norms, inverse = np.empty(p), np.empty(p)
     for j in range(p):
-        squared = columns.squared_norm(A, j)
-        inverse[j] = 1 / math.sqrt(squared) if squared else 0.0
-    return inverse
+        norms[j] = math.sqrt(columns.squared_norm(A, j))
+        inverse[j] = 1 / norms[j] if norms[j] else 0.0
+    return norms, inverse
 
 
 @helper
-def _enlarged(R: Array, most: int) -> Array:
-    larger = np.empty((min(2 * len(R), most), min(2 * len(R), most)))
-    for i in range(len(R)):
-        vectors.copy(R[i], larger[i, : len(R)])
+def _enlarged(old: Array, rows: int, width: int) -> Array:
+    larger = np.empty((rows, width))
+    for i in range(len(old)):
+        vectors.copy(old[i], larger[i, : old.shape[1]])
     return larger
 
 
@@ -123,17 +141,12 @@ def _pursue_block(
             for a in range(size):
                 c[support[a]] = 0.0
             if size == len(R):
-                R = _enlarged(R, most)
-            while True:
-                j = position_of_peak(c)
-                if not abs(c[j]) > _NOISE * math.sqrt(total):
-                    j = -1
-                    break
-                columns.cross(normal, support[:size], j, blank, column)
-                if cholesky.append(R, size, column, 1 / inverse_norms[j] ** 2, _DEPENDENT):
-                    break
-                c[j] = 0.0
-            if j < 0:
+                R = _enlarged(R, min(2 * size, most), min(2 * size, most))
+            j = position_of_peak(c)
+            if not abs(c[j]) > _LEAST_CORRELATION * math.sqrt(total):
+                break
+            columns.cross(normal, support[:size], j, blank, column)
+            if not cholesky.append(R, size, column, 1 / inverse_norms[j] ** 2, SMALL_PIVOT):
                 break
             support[size], solved[size] = j, c[j] / inverse_norms[j] / R[size, size]
             squared -= solved[size] ** 2
@@ -150,7 +163,54 @@ def _pursue_block(
             cholesky.solve(R, size, column)
             vectors.add(1.0, column, x[:size])
             squared = columns.residual(A, y, support[:size], x[:size], r)
+        cancelled = 0.0
+        for a in range(size):
+            cancelled += abs(x[a]) / inverse_norms[support[a]]
+        ended = size == most or squared <= max(eps**2, _EXACT_FIT**2 * total)
+        if not ended or cancelled > _LARGEST_CANCELLATION * math.sqrt(total):
+            atoms[signal] = _UNSOLVED
+            continue
         residuals[signal] = math.sqrt(squared)
         atoms[signal] = size
         for a in range(size):
             X[signal, support[a]] = x[a]
+
+
+@jit
+def _pursue_by_qr(
+    A: Columns, norms: Array, y: Array, most: int, eps: float, x: Array
+) -> tuple[float, int]:
+    """Set x, which is zero, and return the residual's norm and the atoms used."""
+    room = min(most, 8)
+    basis, R = np.empty((room, len(y))), np.empty((room, room))
+    support, fit = np.empty(most, np.int64), np.empty(most)
+    rest, c = np.empty(len(y)), np.empty(len(x))
+    least_gain, size = ROUNDING * math.sqrt(vectors.dot(y, y)), 0
+    while True:
+        vectors.copy(y, rest)
+        orthogonal.project_out(basis, size, rest, fit)
+        length = math.sqrt(vectors.dot(rest, rest))
+        if size == most or length <= max(eps, least_gain):
+            break
+        if size == room:
+            room = min(2 * room, most)
+            basis, R = _enlarged(basis, room, len(y)), _enlarged(R, room, room)
+        columns.correlate(A, rest, c)
+        for j in range(len(c)):
+            c[j] = c[j] / norms[j] if norms[j] else 0.0
+        for a in range(size):
+            c[support[a]] = 0.0
+        j = position_of_peak(c)
+        while c[j] != 0:
+            if orthogonal.stage_if_useful(A, j, basis, R, support[:size], norms, rest, least_gain):
+                break
+            c[j] = 0.0
+            j = position_of_peak(c)
+        if c[j] == 0:
+            break
+        support[size] = j
+        size += 1
+    cholesky.solve_backward(R, 0, size, fit)
+    for a in range(size):
+        x[support[a]] = fit[a]
+    return math.sqrt(columns.residual(A, y, support[:size], fit[:size], rest)), size

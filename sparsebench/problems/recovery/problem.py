@@ -15,7 +15,8 @@ from sparsebench.problems.lasso.problem import Lasso, absolute_lam, residual_of
 
 # Smooth solvers never reach zero, so the support is where |xⱼ|‖aⱼ‖ exceeds this share of the largest.
 SUPPORT_THRESHOLD = 1e-6
-EXACT = 1e-9  # a residual this small, relative to ‖y‖, counts as zero
+_EXACT = 1e-9  # at eps = 0, a residual this small next to y's spread counts as zero
+_ROUNDING = 1e-14  # of a residual, relative to the terms that cancel in it
 
 _IGNORE_LAM = "omp", "basis-pursuit"
 _LARGEST_EXHIBIT = 20_000
@@ -61,15 +62,25 @@ class Recovery(Problem):
 
     def score(self, x: Array) -> Scores:
         r = residual_of(self.A, self.y, x)
-        return {"objective": float(np.abs(x).sum()), **self._judge.metrics(x, math.sqrt(r @ r))}
+        residual = math.sqrt(r @ r)
+        return {
+            "objective": float(np.abs(x).sum()),
+            **self._judge.metrics(x, residual),
+            "atoms": int(np.count_nonzero(x)),
+            "within_eps": float(self.meets_eps(x, residual)),
+        }
+
+    def meets_eps(self, x: Array, residual: float) -> bool:
+        eps = self.eps or 0.0
+        return residual <= eps or bool(meets(residual, eps, self.y, x, self._judge.norms))
 
     def solved(self, scores: Scores) -> bool:
         return False  # being within ε does not make an iterate the method's answer
 
     def accepts(self, scores: Scores) -> bool:
-        if self.k is not None and scores["nonzeros"] >= self.k:
-            return scores["nonzeros"] == self.k
-        return meets(scores["residual"], self.eps or 0.0, math.sqrt(self.y @ self.y))
+        if self.k is not None and self.k in (scores["nonzeros"], scores["atoms"]):
+            return True
+        return bool(scores["within_eps"]) and (self.k is None or scores["nonzeros"] < self.k)
 
     def describe(self, x: Array) -> Scores:
         return self._judge.shape()
@@ -88,9 +99,8 @@ class PenalisedRecovery(Lasso):
         self.eps, self.k, self._judge = eps, k, _Judge(data)
         self.keeps_iterates = False
 
-    def score(self, x: Array) -> Scores:
-        r = residual_of(self.A, self.y, x)
-        return {**super().score(x), **self._judge.metrics(x, math.sqrt(r @ r))}
+    def _scores(self, x: Array, r: Array, c: Array) -> Scores:
+        return {**super()._scores(x, r, c), **self._judge.metrics(x, math.sqrt(r @ r))}
 
     def solved(self, scores: Scores) -> bool:
         # At λ = 0 every exact fit passes, long before it is the sparse one.
@@ -109,8 +119,10 @@ class PenalisedRecovery(Lasso):
         return self._judge.exhibits()
 
 
-def meets(residual: Any, eps: float, length: Any) -> Any:
-    return residual <= eps + EXACT * length
+def meets(residual: Any, eps: float, y: Array, x: Array, norms: Array) -> Any:
+    """Whether a residual's norm is within eps, rounding aside; y and x may have a row per signal."""
+    allowed = (1 + _EXACT) * eps or _EXACT * math.sqrt(y.shape[-1]) * y.std(axis=-1)
+    return residual <= allowed + _ROUNDING * (np.linalg.norm(y, axis=-1) + np.abs(x) @ norms)
 
 
 def out_of_reach(eps: float, least: float) -> Unsolvable:

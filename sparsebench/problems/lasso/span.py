@@ -1,0 +1,55 @@
+"""Orthogonal factorisations, for data on which the normal equations lose too many digits."""
+
+import numpy as np
+
+from sparsebench.core import limits
+from sparsebench.core.arrays import Array, Matrix, as_dense, column_norms, is_sparse
+
+RANK_CUT = 1e-14  # a unit column this near to the span of the others depends on them
+_LARGEST_DENSIFIED = 2e7  # entries
+_BAND_ENTRIES = 2_000_000
+
+
+def can_factorise(A: Matrix) -> bool:
+    """Whether a dense copy of A is affordable."""
+    entries = A.shape[0] * A.shape[1]
+    return limits.dense_fits(entries) and (not is_sparse(A) or entries <= _LARGEST_DENSIFIED)
+
+
+def unit_columns(A: Matrix) -> tuple[Matrix, Array]:
+    """A copy of A with columns of norm 1, so that units do not decide its rank, and the divisors."""
+    norms = column_norms(A)
+    norms[norms == 0] = 1.0
+    return (A.multiply(1 / norms).tocsc() if is_sparse(A) else A / norms), norms
+
+
+class Span:
+    """The span of some columns, by QR with pivoting."""
+
+    def __init__(self, A: Matrix) -> None:
+        from scipy.linalg import qr
+
+        scaled, self._norms = unit_columns(as_dense(A))
+        Q, R, order = qr(scaled, overwrite_a=True, mode="economic", pivoting=True)
+        rank = np.count_nonzero(np.abs(R.diagonal()) > 10 * RANK_CUT)
+        self._Q, self._R, self._independent = Q[:, :rank], R[:rank, :rank], order[:rank]
+
+    def excess(self, r: Array, wanted: Array) -> Array:
+        """The least change to take from r, so that the columns' correlations with it are `wanted`."""
+        from scipy.linalg import solve_triangular
+
+        if not len(self._R):
+            return np.zeros(len(r))
+        scaled = (wanted / self._norms)[self._independent]
+        return self._Q @ (r @ self._Q - solve_triangular(self._R, scaled, trans="T"))
+
+
+def fewer_rows(A: Matrix, y: Array) -> tuple[Array, Array]:
+    """p + 1 rows with the same ‖Ax - y‖ for every x, by QR of [A y], a band of rows at a time."""
+    n, p = A.shape
+    rows = A.tocsr() if is_sparse(A) else A
+    height, R = max(4 * p, _BAND_ENTRIES // p), np.empty((0, p + 1))
+    for top in range(0, n, height):
+        band = np.column_stack([as_dense(rows[top : top + height]), y[top : top + height]])
+        R = np.linalg.qr(np.vstack([R, band]), mode="r")
+    return np.asfortranarray(R[:, :p]), R[:, p].copy()
