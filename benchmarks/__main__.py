@@ -7,6 +7,7 @@ from benchmarks.common import OUT
 
 SUITES = (
     "mnist",
+    "adapters",
     "lasso",
     "paths",
     "recovery",
@@ -19,10 +20,13 @@ SUITES = (
 )
 
 OUT.mkdir(parents=True, exist_ok=True)
+failed = []
 for suite in sys.argv[1:] or SUITES:
     if suite not in SUITES:
         sys.exit(f"unknown suite {suite}; choose from {', '.join(SUITES)}")
     command = [sys.executable, "-m", f"benchmarks.{suite}"]
-    tables = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    (OUT / f"{suite}.md").write_text(tables)
-    print(tables, flush=True)
+    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    (OUT / f"{suite}.md").write_text(finished.stdout)
+    print(finished.stdout, flush=True)
+    failed += [suite] if finished.returncode else []
+sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

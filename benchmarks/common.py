@@ -66,11 +66,12 @@ def in_numpy_1(module):
     return json.loads(output.stdout)
 
 
-def lasso_datasets(*names):
+def lasso_datasets(*names, also=()):
     """Each dataset of the Lasso benchmark: its name, its config entry, A and y."""
-    names = names or os.environ.get("ONLY", "").split()
-    experiment = api.read_experiment(LASSO_CONFIG)
+    names = os.environ.get("ONLY", "").split() or names
+    entries = api.read_experiment(LASSO_CONFIG).resolved["dataset"]
+    experiment = api.read_experiment(LASSO_CONFIG, [f"dataset={json.dumps([*also, *entries])}"])
     for draw, entry in zip(plan.draws(experiment), experiment.resolved["dataset"], strict=True):
-        if not names or draw.spec.label in names:
+        if not names or draw.spec.label in names or entry in also:
             data = Loader(experiment).load(draw)[0]
             yield draw.spec.label, entry, data.A, data.y

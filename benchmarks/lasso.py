@@ -38,7 +38,9 @@ def timed(entry, ratio, solvers, seconds, threads=1, repeats=1):
     }  # fmt: skip
     overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
     results = sb.run(LASSO_CONFIG, out=OUT / "lasso", set=overrides, force=True, plot=False)
-    return {name: median(s.times[-1]) for name, s in Collection([results]).cells[0].series.items()}
+    return {
+        name: median(s.times(1e-8)) for name, s in Collection([results]).cells[0].series.items()
+    }
 
 
 def measure(wanted):

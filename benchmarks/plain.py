@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import linalg
 
+from sparsebench.problems.lasso.ista import largest_eigenvalue
+
 
 def kumar_yildirim(points):
     d, u = points.shape[1], np.zeros(len(points))
@@ -43,7 +45,8 @@ def wolfe_atwood(points, tol, steps=10**6, away=True):
 
 
 def proximal_gradient(A, y, lam, steps, momentum):
-    tau, t = 1 / np.linalg.norm(A, 2) ** 2, 1.0
+    # Our own estimate of the norm: an SVD would cost more than all the steps.
+    tau, t = 1 / largest_eigenvalue(lambda v: A.T @ (A @ v), A.shape[1]), 1.0
     x = ahead = np.zeros(A.shape[1])
     for _ in range(steps):
         moved = ahead - tau * (A.T @ (A @ ahead - y))

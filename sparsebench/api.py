@@ -133,10 +133,9 @@ def compare(
     rules = gate.Rules(
         as_number(margin, "margin"), time_reference, as_number(time_margin, "time_margin")
     )
-    regressions = gate.find_regressions(opened, before, rules)
-    curves = sum(len(cell.series) for cell in Collection([before]).cells)
-    verdict = gate.regression_table(regressions, curves, opened)
-    tables = {verdict.name: verdict, **tables}
+    verdict = gate.judge(opened, before, rules)
+    regressions, listed = verdict.regressions, gate.regression_table(verdict, opened, rules)
+    tables = {listed.name: listed, **tables}
     folder = Folder(opened[0].folder)
     folder.discard_drawings(("gate", "figures/regression"))
     files = [folder.write("gate.md", rendering.as_markdown(list(tables.values())).encode())]

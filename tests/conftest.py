@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "quick",
@@ -12,6 +12,7 @@ settings.register_profile(
     database=None,
     max_examples=int(os.environ.get("EXAMPLES", 60)),
     suppress_health_check=list(HealthCheck),
+    phases=[Phase.generate],  # shrinking a seed takes minutes, and makes it no simpler
 )
 settings.load_profile("quick")
 

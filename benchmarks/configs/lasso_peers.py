@@ -51,7 +51,7 @@ def skglm(problem, budget):
 def sklearn_cd(problem, budget):
     from sklearn.linear_model import Lasso
 
-    return fit(Lasso, problem, tol=10.0**-budget, max_iter=10**6, copy_X=False)
+    return fit(Lasso, problem, tol=10.0**-budget, max_iter=10**6)
 
 
 @sb.requires("sklearn.linear_model")
@@ -63,7 +63,7 @@ def sklearn_gram(problem, budget):
         raise sb.Skip("a Gram matrix is for tall data")
     problem_A, problem.A = problem.A, dense(problem)
     try:
-        return fit(Lasso, problem, tol=10.0**-budget, max_iter=10**6, copy_X=False, precompute=True)
+        return fit(Lasso, problem, tol=10.0**-budget, max_iter=10**6, precompute=True)
     finally:
         problem.A = problem_A
 

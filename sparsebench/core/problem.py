@@ -48,6 +48,7 @@ class Optimum(NamedTuple):
     bound: float
     scale: float
     impossible: float = -math.inf  # an objective below this contradicts the certificate
+    least_scale: float = 0.0  # without a certificate: the scale at which rounding would show
     guard: str = ""  # a score whose square counts too, where the objective alone hides errors
 
     @classmethod
@@ -57,7 +58,19 @@ class Optimum(NamedTuple):
         """`noise` is the rounding of the objective there. The scale is by default the value."""
         scale = max(value, noise / _FINEST_TARGET) if scale is None else scale
         slack = _SAFETY * noise + _SUMMATION * abs(value)
-        return cls(value, value - gap, scale, value - gap - slack, guard)
+        return cls(value, value - gap, scale, value - gap - slack, guard=guard)
+
+    @classmethod
+    def lowest_seen(cls, value: float, least_scale: float) -> "Optimum":
+        return cls(value, value, max(abs(value), least_scale), least_scale=least_scale)
+
+    @property
+    def is_certified(self) -> bool:
+        return self.impossible > -math.inf
+
+    def columns(self) -> Scores:
+        """As the summary stores it."""
+        return {"optimum": self.value, "optimum_gap": self.value - self.bound, "scale": self.scale}
 
     def suboptimality(self, scores: Mapping[str, Any]) -> Any:
         """Of one iterate, or of a whole curve's columns."""
@@ -71,6 +84,7 @@ class Problem(ABC):
     tol: float
     size: int  # the length of an iterate
     keeps_iterates = False  # whether figures need the whole sequence
+    scores_in_batches = False  # whether `score_many` is quicker than one at a time
 
     @abstractmethod
     def score(self, x: Array) -> Scores:

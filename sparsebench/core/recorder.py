@@ -5,30 +5,37 @@ the solver's data from the caches. Which iterates are kept depends on their numb
 curve is cut at the first that meets the tolerance, so only the times depend on the machine.
 """
 
+import bisect
+import itertools
 import math
 import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter, process_time, sleep
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.errors import BadIterate, Diverged, LimitError, Skip, Unsolvable
 from sparsebench.core.problem import Optimum, Problem, Scores
-from sparsebench.core.solver import Stop, drive
+from sparsebench.core.solver import LAST_TOLERANCE_BUDGET, Stop, Traits, budget_for, drive
 from sparsebench.core.tape import Tape
+from sparsebench.core.targets import targets_for
 
 STATUSES = ("converged", "budget", "stalled", "skipped", "diverged", "timeout", "failed")
 FAILURES = ("diverged", "timeout", "failed")
 OUT_OF_TIME = "reached stop.seconds"
+OUT_OF_ITERATIONS = "reached stop.iterations"
 
 _THINNING = 50  # past the first 50 iterates, one is kept every 2%
 _FIRST_CHECK_SECONDS = 0.02
+_BATCH = 32  # iterates scored together
 _NAP_SECONDS, _SETTLING_NAPS = 0.01, 50
 _GRACE_SECONDS = 0.5
+_NOT_FINITE = {"objective": math.nan}
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,22 @@ class Curve:
     iterates: list[Array] = field(default_factory=list)
     status: str = ""
     reason: str = ""
+    by_reference: bool = False  # converged by its distance to the reference optimum alone
+
+    def keep_only(self, iterations: list[int]) -> None:
+        """The last point stays too."""
+        kept = [row["iteration"] in iterations or row is self.rows[-1] for row in self.rows]
+        self.rows = list(itertools.compress(self.rows, kept))
+        self.iterates = list(itertools.compress(self.iterates, kept))
+
+
+class _Iterate(NamedTuple):
+    iteration: int
+    seconds: float
+    values: bytes
 
 
 class Recorder:
-    least_growth = 1.0
-
     def __init__(
         self,
         problem: Problem,
@@ -69,6 +87,8 @@ class Recorder:
         # `_origin` is when the clock read zero; pauses move it forward.
         self._origin = self._seconds = 0.0
         self._stop: Stop | None = None
+        self.search: BudgetSearch | None = None  # of a restarted solver's budgets
+        self.earlier_search: BudgetSearch | None = None  # by another repeat of this run
 
     def run(self, solver: Callable[..., Any], posed: Problem, options: Mapping[str, Any]) -> Curve:
         """`posed` is the solver's own copy of the problem."""
@@ -113,44 +133,72 @@ class Recorder:
         if self._stop:  # the solver swallowed it
             raise self._stop
         self._iteration += 1
-        exhausted = self._exhausted(seconds)
+        exhausted = self._out_of_time(seconds)
+        if self._iteration >= self._budget.iterations:
+            exhausted = OUT_OF_ITERATIONS
         if self._iteration < self._next_kept and not exhausted:
             self._unkept = x
             return
         self._next_kept = self._iteration + 1 + self._iteration // _THINNING
         self._keep(x, seconds)
         if seconds >= self._next_check:
-            self._next_check = 1.5 * seconds
+            began = perf_counter()
             self._score_tape()
-        self._resume(seconds, exhausted)
+            # Where scoring is dear, waiting as long as it took makes larger batches.
+            self._next_check = seconds + min(max(perf_counter() - began, seconds / 2), 3 * seconds)
+        self._resume(seconds, exhausted, bool(self._curve.status))
+
+    def budgets(self, traits: Traits) -> Iterator[int]:
+        tol, most = self._problem.tol, self._budget.iterations
+        if traits.tolerances:
+            most = min(most, LAST_TOLERANCE_BUDGET)
+        # The iterate's own gap closes much later than its distance to the optimum, and every
+        # further restart would repeat all the work before it.
+        self._target = max(self._target, tol)
+        targets = targets_for(tol, self._budget.suboptimality)
+        self.search = BudgetSearch(traits.growth, targets, self._target, most)
+        if self.earlier_search:
+            self.search.learn_from(self.earlier_search)
+        elif traits.tolerances and self._optimum is None:  # then only the last call matters
+            yield min(budget_for(tol), most)
+        while (budget := self.search.next_budget()) is not None:
+            yield budget
+        if most == self._budget.iterations:
+            raise Stop(OUT_OF_ITERATIONS)
 
     def record_restart(self, x: Array, budget: int) -> None:
         """Each point has its own call's time; the time limit covers all the calls together."""
         total = perf_counter() - self._origin
+        assert self.search is not None
         self._iteration = budget
-        # The iterate's own gap closes much later than its distance to the certified optimum,
-        # and every further restart would repeat all the work before it.
-        self._target = max(self._target, self._problem.tol)
-        self._keep(x, total - self._seconds)
-        self._score_tape()
-        self._resume(total, self._exhausted(total))
+        self._tape.relax()
+        vector = self._checked(x).copy()
+        scores = self._problem.score(vector) if np.isfinite(vector).all() else _NOT_FINITE
+        row, converged = self._add_point(budget, total - self._seconds, vector, scores)
+        error = row.get("suboptimality", math.nan)
+        self.search.report(budget, min(self._target, error) if converged else error)
+        self._save_scores()
+        # With no better optimum known, a tighter tolerance could only keep a peer spinning.
+        at_best = self._optimum is not None and row["objective"] <= self._optimum.value
+        decided = self._curve.status in FAILURES or (at_best and not self._curve.status)
+        if decided and not self._curve.status:
+            self._curve.status, self._curve.reason = "stalled", "only rounding is left to gain"
+        self._resume(total, self._out_of_time(total), decided)
 
     def discount(self, seconds: float) -> None:
         """Take the compiler's time off the clock."""
         self._origin += seconds
 
-    def _exhausted(self, seconds: float) -> str:
+    def _out_of_time(self, seconds: float) -> str:
         step, self._seconds = seconds - self._seconds, seconds
-        if self._iteration >= self._budget.iterations:
-            return "reached stop.iterations"
         # A slow solver stops here rather than be killed in the middle of its next step.
         # The first step is no guide: it includes the set-up.
         next_step = 1.5 * step if self._iteration > 1 else 0.0
         late = seconds >= self._budget.seconds or seconds + next_step >= self._hard_limit
         return OUT_OF_TIME if late else ""
 
-    def _resume(self, seconds: float, exhausted: str) -> None:
-        if exhausted or self._curve.status:
+    def _resume(self, seconds: float, exhausted: str, decided: bool) -> None:
+        if exhausted or decided:
             # Unwinding runs the solver's own handlers, so the deadline holds for that too.
             self._start_clock(min(seconds, self._budget.seconds))
             self._stop = Stop(exhausted)
@@ -161,9 +209,7 @@ class Recorder:
         self._tape.deadline = perf_counter() - seconds + self._hard_limit
         self._origin = perf_counter() - seconds
 
-    def _keep(self, x: Array, seconds: float) -> None:
-        self._unkept = None
-        self._tape.relax()
+    def _checked(self, x: Array) -> Array:
         try:
             vector = np.asarray(x)
         except ValueError:  # such as a pair of a vector and a cost
@@ -173,17 +219,25 @@ class Recorder:
             raise BadIterate(
                 f"an iterate must be a real vector of length {self._problem.size}, not {found}"
             )
-        entry = self._iteration, seconds, vector.astype(np.float64, copy=False).tobytes()
+        return vector.astype(np.float64, copy=False)
+
+    def _keep(self, x: Array, seconds: float) -> None:
+        self._unkept = None
+        self._tape.relax()
+        entry = _Iterate(self._iteration, seconds, self._checked(x).tobytes())
         if not self._tape.append(entry):
             self._score_tape(entry)
 
-    def _score_tape(self, *overflow: tuple[int, float, bytes]) -> None:
+    def _score_tape(self, *overflow: _Iterate) -> None:
         """Replace the tape's iterates with their scores."""
         self._score_entries([*self._tape.read(), *overflow])
+        self._save_scores()
+
+    def _save_scores(self) -> None:
         self._tape.clear()
-        if not self._tape.append((self._curve.rows, self._curve.x)):
-            self._tape.append((self._curve.rows, None))
-        if not self._curve.status:
+        if not self._tape.append(replace(self._curve, iterates=[])):
+            self._tape.append(replace(self._curve, iterates=[], x=None))
+        if self.search or not self._curve.status:
             self._settle()
 
     def _settle(self) -> None:
@@ -195,33 +249,55 @@ class Recorder:
                 return
 
     def _score_entries(self, entries: list[Any]) -> None:
-        for entry in entries:
+        if entries and isinstance(entries[0], Curve):
+            saved = entries.pop(0)
+            if not self._curve.rows:  # scored by a process that has since died
+                self._curve = saved
+        size = _BATCH if self._problem.scores_in_batches else 1
+        for first in range(0, len(entries), size):
             if self._curve.status:
                 return
-            if len(entry) == 3:
-                self._score(entry[0], entry[1], np.frombuffer(entry[2]))
-            elif not self._curve.rows:  # scored by a process that has since died
-                self._curve.rows, self._curve.x = entry
+            self._tape.relax()
+            batch = entries[first : first + size]
+            iterates = [np.frombuffer(entry.values) for entry in batch]
+            finite = list(itertools.takewhile(lambda x: np.isfinite(x).all(), iterates))
+            scores = [*(self._problem.score_many(finite) if finite else ()), _NOT_FINITE]
+            for entry, x, found in zip(batch, iterates, scores, strict=False):
+                if not self._curve.status:
+                    self._add_point(entry.iteration, entry.seconds, x, found)
 
-    def _score(self, iteration: int, seconds: float, x: Array) -> None:
-        curve = self._curve
-        self._tape.relax()
-        scores = self._problem.score(x) if np.isfinite(x).all() else {"objective": math.nan}
+    def _add_point(
+        self, iteration: int, seconds: float, x: Array, scores: Scores
+    ) -> tuple[Scores, bool]:
+        """Put a point in its place on the curve. Returns its row, and whether it has converged."""
+        curve, optimum = self._curve, self._optimum
+        row = {"iteration": iteration, "seconds": seconds, **scores}
         if not math.isfinite(scores["objective"]):
             curve.status = "diverged"
             curve.reason = f"NaN or infinity at iteration {iteration}; try a smaller step"
-            return
-        row = {"iteration": iteration, "seconds": seconds, **scores}
-        reached = self._problem.solved(scores)
-        if self._optimum is not None:
-            row["suboptimality"] = float(self._optimum.suboptimality(scores))
-            reached = reached or row["suboptimality"] <= self._target
-        curve.rows.append(row)
-        curve.x = x
+            return row, False
+        if optimum is not None and scores["objective"] < optimum.impossible:
+            curve.status = "failed"
+            curve.reason = (
+                f"its objective {scores['objective']:.12g} is below the certified bound "
+                f"{optimum.bound:.12g}, so the data or the problem was changed"
+            )
+            return row, False
+        converged = solved = self._problem.solved(scores)
+        if optimum is not None:
+            row["suboptimality"] = float(optimum.suboptimality(scores))
+            converged = solved or row["suboptimality"] <= self._target
+        # Only restarts come out of order. The curve ends at the first point that converged.
+        place = bisect.bisect(curve.rows, iteration, key=lambda other: int(other["iteration"]))
+        if converged:
+            del curve.rows[place:], curve.iterates[place:]
+            curve.status, curve.by_reference = "converged", not solved
+        curve.rows.insert(place, row)
         if self._problem.keeps_iterates:
-            curve.iterates.append(x)
-        if reached:
-            curve.status = "converged"
+            curve.iterates.insert(place, x)
+        if row is curve.rows[-1]:
+            curve.x = x
+        return row, converged
 
 
 def describe_error(error: BaseException) -> str:

@@ -1,8 +1,9 @@
 """Drive a solver for a library call: no clock, and as little scoring as stopping needs."""
 
+import itertools
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,19 @@ from sparsebench.core.errors import ConvergenceWarning, Diverged, InputError, un
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import check_options
 from sparsebench.core.problem import Problem, Scores
-from sparsebench.core.solver import Stop, drive, import_requirements, traits_of
+from sparsebench.core.solver import (
+    LAST_TOLERANCE_BUDGET,
+    Stop,
+    Traits,
+    budget_for,
+    drive,
+    import_requirements,
+    traits_of,
+)
 
 SolverChoice = str | Callable[..., Any]
 MAX_ITERATIONS = 100_000
+_LEAST_GROWTH = 4.0  # of a restarted solver's budget
 
 
 class Outcome(NamedTuple):
@@ -26,8 +36,6 @@ class Outcome(NamedTuple):
 
 
 class _Watcher:
-    least_growth = 4.0  # only the last restart matters here
-
     def __init__(self, problem: Problem, limit: int, checks: bool) -> None:
         self.problem, self.limit = problem, limit
         self.next_check = 1 if checks else limit
@@ -46,8 +54,15 @@ class _Watcher:
             raise Stop
         self.next_check = min(self.limit, self.iterations + 1 + self.iterations // 8)
 
+    def budgets(self, traits: Traits) -> Iterator[int]:
+        """Only the last restart matters here, so they grow quickly."""
+        if traits.tolerances:
+            first = min(budget_for(self.problem.tol), self.limit)
+            return iter(range(first, LAST_TOLERANCE_BUDGET + 1, 2))
+        return (round(max(traits.growth, _LEAST_GROWTH) ** k) for k in itertools.count())
+
     def record_restart(self, x: Array, budget: int) -> None:
-        self.iterations = budget - 1
+        self.iterations, self.next_check = budget - 1, 0
         self.record(x)
 
 

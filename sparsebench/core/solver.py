@@ -1,7 +1,7 @@
 """The three forms of a solver, and the one loop that drives them all."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import GeneratorType
 from typing import Any, Literal, Protocol, TypeVar
@@ -18,12 +18,15 @@ Item = TypeVar("Item")
 Record = Callable[[Array], None]
 
 _RESTARTS_WITHOUT_CHANGE = 10
+_BUDGETS_PER_DIGIT = 2
+LAST_TOLERANCE_BUDGET = 16 * _BUDGETS_PER_DIGIT
 
 
 @dataclass(frozen=True)
 class Traits:
     form: Literal["iterates", "callback", "restarts"] = "iterates"
     growth: float = 1.1
+    tolerances: bool = False  # whether a budget stands for a tolerance
     stops_itself: bool = False
     requires: tuple[str, ...] = ()
 
@@ -54,10 +57,25 @@ def callback(solver: Function) -> Function:
 
 
 def restarts(growth: float = 1.1) -> Callable[[Function], Function]:
-    """Mark `solver(problem, budget, ...) -> x`, which is called afresh with budgets 1, 2, ..."""
+    """Mark `solver(problem, budget, ...) -> x`, which is called afresh with each budget."""
     if callable(growth):  # used without parentheses
         return restarts()(growth)
     return _with_traits(form="restarts", growth=growth)
+
+
+def tolerances(solver: Function) -> Function:
+    """Mark a restarted solver that runs until its own tolerance, `tolerance_at(budget)`."""
+    return _with_traits(form="restarts", growth=1.0, tolerances=True)(solver)
+
+
+def tolerance_at(budget: int) -> float:
+    return 10.0 ** (-budget / _BUDGETS_PER_DIGIT)
+
+
+def budget_for(tol: float) -> int:
+    """The least budget whose tolerance is within `tol`."""
+    budgets = range(1, LAST_TOLERANCE_BUDGET)
+    return next((b for b in budgets if tolerance_at(b) <= tol), LAST_TOLERANCE_BUDGET)
 
 
 def stops_itself(solver: Function) -> Function:
@@ -94,9 +112,10 @@ class Stop(BaseException):
 class Sink(Protocol):
     """Receives iterates, and raises Stop when it has had enough."""
 
-    least_growth: float
-
     def record(self, x: Array) -> None: ...
+
+    def budgets(self, traits: Traits) -> Iterator[int]:
+        """For a restarted solver; each is asked for once the last has been recorded."""
 
     def record_restart(self, x: Array, budget: int) -> None: ...
 
@@ -110,7 +129,7 @@ def drive(
         solver(problem, sink.record, **options)
         return None
     if traits.form == "restarts":
-        _restart(solver, problem, options, sink, max(traits.growth, sink.least_growth))
+        _restart(solver, problem, options, sink)
         return None
     iterates = solver(problem, **options)
     if iterates is None:
@@ -128,15 +147,14 @@ def drive(
 
 
 def _restart(
-    solver: Callable[..., Any],
-    problem: Problem,
-    options: Mapping[str, Any],
-    sink: Sink,
-    growth: float,
+    solver: Callable[..., Any], problem: Problem, options: Mapping[str, Any], sink: Sink
 ) -> None:
-    budget, unchanged, previous = 1, 0, None
-    while unchanged < _RESTARTS_WITHOUT_CHANGE:
+    traits, unchanged, previous = traits_of(solver), 0, None
+    for budget in sink.budgets(traits):
         x = solver(problem, budget, **options)
         sink.record_restart(x, budget)
         unchanged = unchanged + 1 if previous is not None and np.array_equal(x, previous) else 0
-        budget, previous = max(budget + 1, int(budget * growth)), np.array(x)
+        # Loose tolerances may all give zero, and their budgets end anyway.
+        if unchanged >= _RESTARTS_WITHOUT_CHANGE and not traits.tolerances:
+            return
+        previous = np.array(x)

@@ -55,7 +55,8 @@ def read_config(
                 functions[reference] = code.from_file(reference, document.folder)
 
     stop = config.stop
-    stop.tol = kind.default_tol if stop.tol is None else stop.tol
+    if stop.tol is None:  # the default must not end a run short of the accuracy asked for
+        stop.tol = min(kind.default_tol, stop.suboptimality or math.inf)
     resolved: dict[str, Any] = {**config.model_dump(), "problem": kind.name, **parameters}
     resolved["grid"] = {axis.key: axis.values for axis in axes}
     experiment = Experiment(

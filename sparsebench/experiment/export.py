@@ -10,7 +10,9 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
+from sparsebench.core.problem import Optimum
 from sparsebench.datasets.files import digest as file_digest
 from sparsebench.experiment import folder as names
 from sparsebench.experiment.cache import Cache
@@ -20,6 +22,8 @@ from sparsebench.experiment.specs import Values
 from sparsebench.experiment.text import to_cell
 
 FORMAT_VERSION = 1
+RULES = 2  # how runs are measured; results without it follow those of release 0.1
+_ANOTHER_MINIMUM = 1e-8  # a relative difference that rounding does not explain
 
 
 class Row(NamedTuple):
@@ -36,12 +40,16 @@ def export(
     traced: dict[str, None] = dict.fromkeys(["iteration", "seconds", "objective"])
     final: dict[str, None] = {}
     offsets, pools = [0], {}
+    references: dict[str, Optimum] = {}  # by instance, where no certificate fixes them
     for row in rows():
         outcome, length = cache.outcome(row.key)
         traced.update(dict.fromkeys(outcome["columns"]))
         final.update(dict.fromkeys(outcome["final"]))
         pools.update({repr(pool): pool for pool in outcome.get("pools", [])})
         offsets.append(offsets[-1] + length)
+        if "lowest" in outcome:
+            seen = Optimum.lowest_seen(*outcome["lowest"])
+            references[row.instance] = min(seen, references.get(row.instance, seen))
     staged = {name: folder.private / name for name in names.STORED}
     try:
         with contextlib.ExitStack() as stack:
@@ -63,7 +71,11 @@ def export(
             tables = _Tables(summary, traces, keys, list(traced), list(final))
             for number, row in enumerate(rows()):
                 record = cache.get(row.key)
-                tables.add(number, row, json.loads(record.outcome), record.trace)
+                outcome = json.loads(record.outcome)
+                trace = np.frombuffer(record.trace).reshape(-1, len(outcome["columns"]) or 1)
+                if "lowest" in outcome:
+                    trace = _measure_again(outcome, trace, references[row.instance])
+                tables.add(number, row, outcome, trace)
                 values.write(record.solution)
                 if record.exhibits:
                     with zipfile.ZipFile(io.BytesIO(record.exhibits)) as arrays:
@@ -71,7 +83,7 @@ def export(
                             exhibits.writestr(f"{number}/{name}", arrays.read(name))
         content = digest(manifest["config"], file_digest(staged[names.SUMMARY]))
         manifest = {
-            "format_version": FORMAT_VERSION, **manifest, "blas": list(pools.values()),
+            "format_version": FORMAT_VERSION, "rules": RULES, **manifest, "blas": list(pools.values()),
             "runs": len(offsets) - 1, "content": content,
         }  # fmt: skip
         text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
@@ -84,6 +96,22 @@ def export(
     finally:
         for path in staged.values():
             path.unlink(missing_ok=True)
+
+
+def _measure_again(outcome: dict[str, Any], trace: Array, reference: Optimum) -> Array:
+    """The trace, and the outcome in place, against the lowest objective of any run in the cell."""
+    outcome["final"].update(reference.columns())
+    if not len(trace):
+        return trace
+    columns, trace = outcome["columns"], trace.copy()
+    errors = reference.suboptimality({"objective": trace[:, columns.index("objective")]})
+    if (
+        outcome["by_reference"]
+        and errors[-1] > trace[-1, columns.index("suboptimality")] + _ANOTHER_MINIMUM
+    ):
+        outcome.update(status="stalled", reason="it stopped at a minimum that another run beat")
+    trace[:, columns.index("suboptimality")] = errors
+    return trace
 
 
 def require_writable_format(folder: Folder) -> None:
@@ -111,7 +139,7 @@ class _Tables:
         columns = [*keys, "status", "reason", *traced, *final, "form", "instance", "run"]
         self._summary.writerow(map(to_cell, columns))
 
-    def add(self, number: int, row: Row, outcome: dict[str, Any], trace: bytes) -> None:
+    def add(self, number: int, row: Row, outcome: dict[str, Any], trace: Array) -> None:
         labels, columns = [to_cell(row.labels.get(key)) for key in self._keys], outcome["columns"]
         self._prefix.seek(0)
         self._prefix.truncate()
@@ -119,7 +147,7 @@ class _Tables:
         prefix = self._prefix.getvalue()[:-1]
         places = [columns.index(name) if name in columns else None for name in self._traced]
         cells = [""] * len(places)
-        for point in np.frombuffer(trace).reshape(-1, len(columns) or 1).tolist():
+        for point in trace.tolist():
             cells = ["" if at is None else repr(point[at]).removesuffix(".0") for at in places]
             self._traces.write(f"{prefix},{','.join(cells)},{number}\n")
         final = [to_cell(outcome["final"].get(name)) for name in self._final]

@@ -9,7 +9,7 @@ import math
 import os
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,9 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
+from sparsebench.core.problem import Optimum
 from sparsebench.core.recorder import FAILURES, STATUSES
+from sparsebench.core.targets import targets_for
 from sparsebench.experiment import folder as names
 from sparsebench.experiment.export import FORMAT_VERSION
 from sparsebench.experiment.text import text_of, value_of
@@ -43,16 +45,48 @@ class Run:
     instance: str
     values: dict[str, float] = field(repr=False)
     results: "Results" = field(repr=False)
+    remeasured: bool = False  # whether its reference is another than the one stored with it
 
     @property
     def trace(self) -> dict[str, Array]:
         """The curve's columns. A column that this run lacks is NaN."""
         columns, table, spans = self.results._curves
-        return dict(zip(columns, table[spans.get(self.number, slice(0))].T, strict=True))
+        trace = dict(zip(columns, table[spans.get(self.number, slice(0))].T, strict=True))
+        if self.remeasured and self.reference:
+            trace["suboptimality"] = self.reference.suboptimality(trace)
+        return trace
 
-    def relative(self, column: str) -> float:
-        """A column over the problem's scale; 0 for a problem with no reference optimum."""
-        return self.values.get(column, 0.0) / (self.values.get("scale") or math.inf)
+    @property
+    def reference(self) -> Optimum | None:
+        """What its suboptimality is measured from."""
+        if "scale" not in self.values:
+            return None
+        value = self.values["optimum"]
+        return Optimum(value, value - self.values["optimum_gap"], self.values["scale"])
+
+    def measured_from(self, other: "Run") -> "Run":
+        """This run against the other's reference, so that the two can be compared."""
+        reference = other.reference
+        alike = self.results.certified and self.results.rules == other.results.rules
+        if reference is None or reference == self.reference or alike:
+            return self
+        values = {**self.values, **reference.columns()}
+        if "objective" in values:
+            values["suboptimality"] = float(reference.suboptimality(values))
+        return replace(self, values=values, remeasured=True)
+
+    def solves_the_same(self, earlier: "Run") -> bool:
+        """An edited model leaves the data and the parameters as they were, but is another problem."""
+        if self.instance != earlier.instance:
+            return False
+        if "signature" in self.values and "signature" in earlier.values:
+            return math.isclose(self.values["signature"], earlier.values["signature"], rel_tol=1e-6)
+        new, old = self.reference, earlier.reference
+        if new is None or old is None:
+            return True
+        slack = 1e-6 * max(new.scale, old.scale) + new.value - new.bound + old.value - old.bound
+        improved = new.value < old.value and not self.results.certified
+        return improved or abs(new.value - old.value) <= slack
 
     @property
     def solution(self) -> Array | None:
@@ -80,6 +114,9 @@ class Results:
                 )
             self.config: dict[str, Any] = self.manifest["config"]
             self.problem: str = self.config["problem"]
+            self.rules: int = self.manifest.get("rules", 1)
+            stop = self.config["stop"]
+            self.targets = targets_for(stop["tol"], stop["suboptimality"])
             # Read now and parsed on demand: a later run may replace the files.
             paths = [self.folder / name for name in names.STORED if name != names.MANIFEST]
             self._files = {path.name: path.read_bytes() for path in paths if path.exists()}
@@ -109,6 +146,7 @@ class Results:
     def _read_runs(self) -> Iterator[Run]:
         rows, keys = self._rows(names.SUMMARY), self.manifest["keys"]
         header = [text_of(name) for name in next(rows, [])]
+        self.certified = "gap" in header  # else a reference is only the lowest objective seen
         parse = functools.cache(value_of)
         for cells in rows:
             row = dict(zip(header, cells, strict=True))

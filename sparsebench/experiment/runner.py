@@ -134,7 +134,8 @@ class _Session:
                     size += _size(data)
                 instance = self._instance(draw, data, cell, key + self.cell_keys[number])
                 wave += [
-                    Task(k, instance, v, not (repeat or draw.trial)) for k, v, repeat in missing
+                    Task(k, instance, v, repeat, not (repeat or draw.trial))
+                    for k, v, repeat in missing
                 ]
                 if len(wave) >= _WAVE_TASKS:
                     yield wave, reused

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.errors import InputError, Skip
 from sparsebench.core.problem import Data, Optimum, Problem
-from sparsebench.core.recorder import FAILURES, Budget, Curve, Recorder, describe_error
+from sparsebench.core.recorder import FAILURES, OUT_OF_TIME, Budget, Curve, Recorder, describe_error
 from sparsebench.core.solver import import_requirements, traits_of
 from sparsebench.core.tape import Tape
 from sparsebench.experiment import environment, importing, registry
@@ -26,6 +27,8 @@ from sparsebench.experiment.plan import Variant
 from sparsebench.experiment.specs import Values
 
 _WARM_UP_ITERATIONS = 3
+# A peer's layers of Python take a few calls to reach full speed, which shows on tiny problems.
+_WARM_UP_CALLS, _WARM_UP_SECONDS = 20, 0.03
 _LONGEST_COMPILATION = 600.0
 
 
@@ -59,6 +62,7 @@ class Task(NamedTuple):
     key: str
     instance: Instance
     variant: int
+    repeat: int
     exhibits: bool  # whether to keep the arrays that figures use
 
 
@@ -81,6 +85,7 @@ class Bench:
         self.setup = setup
         self.kind = registry.kinds()[setup.kind]
         self._built: tuple[Instance | None, dict[Any, Problem]] = None, {}
+        self._searches: dict[int, BudgetSearch] = {}  # on that problem, by variant
         self._warm: set[Any] = set()
         self._solvers: dict[Code, Callable[..., Any]] = {}
         self._recorder: Recorder | None = None
@@ -127,9 +132,13 @@ class Bench:
             self._warm.add(types)
             steps = 1 if traits_of(solver).form == "restarts" else _WARM_UP_ITERATIONS
             brief = replace(self.setup.budget, iterations=min(steps, self.setup.budget.iterations))
-            curve = self._time(task, problem, solver, brief, tape)
-            if curve.status in FAILURES:
-                return self._record(task, problem, curve)
+            began = time.perf_counter()
+            for _ in range(_WARM_UP_CALLS if traits_of(solver).form == "restarts" else 1):
+                curve = self._time(task, problem, solver, brief, tape)
+                if curve.status in FAILURES:
+                    return self._record(task, problem, curve)
+                if time.perf_counter() - began > _WARM_UP_SECONDS:
+                    break
         curve = self._time(task, problem, solver, self.setup.budget, tape)
         return self._record(task, problem, curve, traits_of(solver).form)
 
@@ -140,7 +149,11 @@ class Bench:
         curve = Recorder(problem, self.setup.budget, task.instance.optimum, tape).finish(
             status, reason
         )
-        return self._record(task, problem, curve, traits_of(self.import_solver(task.variant)).form)
+        form = traits_of(self.import_solver(task.variant)).form
+        if form == "restarts" and curve.status == "timeout" and curve.rows:
+            # How long a larger budget will take cannot be foreseen, and the curve so far stands.
+            curve.status, curve.reason = "budget", OUT_OF_TIME
+        return self._record(task, problem, curve, form)
 
     def _time(
         self, task: Task, problem: Problem, solver: Callable[..., Any], budget: Budget, tape: Tape
@@ -152,11 +165,19 @@ class Bench:
             np.random.seed(task.instance.seed)
         threaded = self.setup.threads > 1
         self._recorder = Recorder(problem, budget, task.instance.optimum, tape, threaded)
+        recorder, timed = self._recorder, budget is self.setup.budget
+        if timed and task.repeat:
+            recorder.earlier_search = self._searches.get(task.variant)
         try:
             # Nothing that a solver attaches to a copy reaches the scoring or the next run.
-            return self._recorder.run(solver, copy.copy(problem), variant.options)
+            curve = recorder.run(solver, copy.copy(problem), variant.options)
         finally:
             self._recorder = None
+        if timed and recorder.search:
+            self._searches[task.variant] = recorder.search
+            if task.repeat:
+                curve.keep_only(recorder.search.decisive())
+        return curve
 
     def _prepare_process(self) -> None:
         if len(sys.modules) == self._modules:  # else a new library may have brought a thread pool
@@ -195,7 +216,7 @@ class Bench:
 
     def _problem(self, instance: Instance, variant: Variant | None) -> Problem:
         if self._built[0] is not instance:
-            self._built = instance, {}
+            self._built, self._searches = (instance, {}), {}
         # Only problems judged by trials are posed differently for different solvers.
         name, overrides = (variant.spec.name, variant.overrides) if variant else ("", {})
         key = (name, repr(overrides)) if self.kind.trial_metrics else None
@@ -220,12 +241,8 @@ class Bench:
                 curve.reason = curve.reason or describe_error(error)
         if task.exhibits and curve.iterates and len(curve.iterates) == len(curve.rows):
             arrays["iterates"] = np.array(curve.iterates)
-        if optimum := task.instance.optimum:
-            final.update(optimum=optimum.value, optimum_gap=optimum.value - optimum.bound)
-            final["scale"] = optimum.scale
-        record = make_record(
-            task.key, curve, final, arrays, form, self._pools if task.exhibits else []
-        )
+        pools = self._pools if task.exhibits else []
+        record = make_record(task.key, curve, final, arrays, form, pools, task.instance.optimum)
         if self.setup.variants[task.variant].spec.code.file or self.setup.code:
             return record._replace(imports=json.dumps(importing.untraced_imports()))
         return record
@@ -233,8 +250,9 @@ class Bench:
 
 def make_record(
     key: str, curve: Curve, final: dict[str, float], arrays: dict[str, Array], form: str,
-    pools: list[dict[str, Any]],
+    pools: list[dict[str, Any]], optimum: Optimum | None = None,
 ) -> Record:  # fmt: skip
+    final = {**final, **(optimum.columns() if optimum else {})}
     outcome: dict[str, Any] = {
         "status": curve.status,
         "reason": curve.reason,
@@ -242,6 +260,10 @@ def make_record(
         "columns": list(curve.rows[0]) if curve.rows else [],
         "final": {name: value for name, value in final.items() if not math.isnan(value)},
     }
+    if optimum and not optimum.is_certified:  # another run may yet lower it
+        lowest = min([optimum.value, *(row["objective"] for row in curve.rows)])
+        outcome["lowest"] = lowest, optimum.least_scale
+        outcome["by_reference"] = curve.by_reference
     packed = io.BytesIO()
     if arrays:
         np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sparsebench.core.errors import InputError
+from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import options_of
-from sparsebench.core.solver import resolve, traits_of
+from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
 from sparsebench.experiment import code, registry
 from sparsebench.experiment.entries import PROBLEM_ARGUMENTS, leading_arguments

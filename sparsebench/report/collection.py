@@ -1,6 +1,5 @@
 """Runs from one or more folders, grouped for comparison: by cell, then by series."""
 
-import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -13,12 +12,6 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.recorder import FAILURES, STATUSES
 from sparsebench.experiment.results import Results, Run
 from sparsebench.experiment.text import describe_values
-
-TARGETS = 1e-4, 1e-6, 1e-8
-
-
-def target_name(target: float) -> str:
-    return f"{target:.0e}".replace("e-0", "e-")
 
 
 def first_reaching(run: Run, target: float, column: str) -> float:
@@ -36,6 +29,7 @@ class Series:
 
     label: str
     runs: list[Run] = field(default_factory=list)
+    _times: dict[float, list[float]] = field(default_factory=dict, repr=False)
 
     @property
     def worst(self) -> Run:
@@ -51,10 +45,11 @@ class Series:
         notes += [self.worst.status] * (self.worst.status in (*FAILURES, "skipped"))
         return f"{self.label} ({', '.join(notes)})" if notes else self.label
 
-    @functools.cached_property
-    def times(self) -> list[list[float]]:
-        """For each target, the time that each run took to reach it, or infinity."""
-        return [[first_reaching(run, t, "seconds") for run in self.runs] for t in TARGETS]
+    def times(self, target: float) -> list[float]:
+        """The time that each run took to reach the target, or infinity."""
+        if target not in self._times:
+            self._times[target] = [first_reaching(run, target, "seconds") for run in self.runs]
+        return self._times[target]
 
     def by_trial(self, metric: str) -> dict[int, float]:
         """A metric of the runs that ended in good order; repeats add nothing to it."""
@@ -74,6 +69,20 @@ class Cell:
     @property
     def title(self) -> str:
         return ", ".join(filter(None, [self.dataset, describe_values(self.point)]))
+
+    @property
+    def sample(self) -> Run:
+        """A run of the first trial, with an iterate if any has one."""
+        return max((s.runs[0] for s in self.series.values()), key=lambda run: len(run.values))
+
+
+def _share_references(cell: Cell) -> None:
+    """Measure each instance's runs by the latest rules among them, from the lowest reference."""
+    runs = [run for series in cell.series.values() for run in series.runs if run.reference]
+    runs.sort(key=lambda run: (run.results.rules, -run.values["optimum"]))
+    best = {run.instance: run for run in runs}
+    for series in cell.series.values():
+        series.runs = [run.measured_from(best.get(run.instance, run)) for run in series.runs]
 
 
 def series_label(run: Run) -> str:
@@ -98,6 +107,8 @@ class Collection:
         if others := {results.problem for results in folders} - {self.problem}:
             raise InputError(f"cannot compare {self.problem} results with {others.pop()} results")
         self.trial_metrics: list[str] = folders[0].manifest["trial_metrics"]
+        # Solvers are only held to an accuracy that all of them were asked for.
+        self.targets = max((results.targets for results in folders), key=min)
         self.cells = self._merged() if len(self.folders) > 1 else self._cells_of(folders[0])
         self.labels = list(dict.fromkeys(label for cell in self.cells for label in cell.series))
         self.keys = list(dict.fromkeys(key for cell in self.cells for key in cell.point))
@@ -119,32 +130,46 @@ class Collection:
             names = [str(results.folder) for results in self.folders]
         if len(set(names)) < len(names):
             names = [f"{name} {place}" for place, name in enumerate(names, 1)]
-        groups: dict[Any, list[tuple[str, Cell]]] = {}
-        for name, results in zip(names, self.folders, strict=True):
-            for cell in self._cells_of(results):
-                run = next(iter(cell.series.values())).runs[0]
-                # The optimum tells apart problems that differ only in a model's code.
-                posed = run.instance, round(run.relative("optimum"), 6), results.manifest["threads"]
-                groups.setdefault((posed, cell.title), []).append((name, cell))
-        titles = Counter(title for *_, title in groups)
+        groups = self._alike_cells(names)
+        titles = Counter(group[0][1].title for group in groups)
         clashing = {
             label
-            for group in groups.values()
+            for group in groups
             for label, count in Counter(label for _, cell in group for label in cell.series).items()
             if count > 1
         }
         merged = []
-        for (*_, title), group in groups.items():
+        for group in groups:
             name, first = group[0]
             cell = Cell(
-                first.dataset if titles[title] == 1 else f"{first.dataset} [{name}]", first.point
+                first.dataset if titles[first.title] == 1 else f"{first.dataset} [{name}]",
+                first.point,
             )
             for name, part in group:
                 for label, series in part.series.items():
                     series.label = f"{label} [{name}]" if label in clashing else label
                     cell.series[series.label] = series
+            _share_references(cell)
             merged.append(cell)
         return merged
+
+    def _alike_cells(self, names: list[str]) -> list[list[tuple[str, Cell]]]:
+        """Groups of cells that pose one problem, each cell with its folder's name."""
+        candidates: dict[Any, list[list[tuple[str, Cell]]]] = {}
+        for name, results in zip(names, self.folders, strict=True):
+            for cell in self._cells_of(results):
+                run = cell.sample
+                groups = candidates.setdefault(
+                    (run.instance, results.manifest["threads"], cell.title), []
+                )
+                for group in groups:
+                    other = group[0][1].sample
+                    if run.solves_the_same(other) or other.solves_the_same(run):
+                        group.append((name, cell))
+                        break
+                else:
+                    groups.append([(name, cell)])
+        return [group for groups in candidates.values() for group in groups]
 
     def identify(self, cell: Cell) -> list[Any]:
         """The cell's entries under the columns `dataset` and `keys`."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsebench.core.errors import InputError, unknown
-from sparsebench.core.solver import resolve
+from sparsebench.core.imports import resolve
 from sparsebench.experiment.folder import Folder
 from sparsebench.experiment.plan import digest
 from sparsebench.report.collection import Collection

@@ -1,19 +1,21 @@
 """The regression gate: is any curve worse than its baseline?
 
-By default it reads iterations, accuracy, status and recovery metrics, never the clock.
+By default it reads iterations, accuracy, status and recovery metrics. The clock counts only where
+a run was cut short by a limit that the baseline was far from.
 """
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.recorder import OUT_OF_TIME
+from sparsebench.core.targets import target_name
 from sparsebench.experiment.results import Results, Run
 from sparsebench.report import trials
 from sparsebench.report.collection import (
-    TARGETS,
     Cell,
     Collection,
     Series,
@@ -21,9 +23,8 @@ from sparsebench.report.collection import (
     first_reaching,
     median,
     series_label,
-    target_name,
 )
-from sparsebench.report.table import Table
+from sparsebench.report.table import Table, duration
 
 _SEVERITY = {"converged": 0, "budget": 1, "stalled": 1, "skipped": 2}  # failures are 3
 _ROUNDING = 1.05  # a curve that passes just above a target, on another BLAS, still meets it
@@ -32,6 +33,8 @@ _NOISE_FLOOR = 1e-12
 _FALSE_ALARMS = 0.01  # for all of an experiment's metrics together
 _LEAST_CHANGE = 1e-6
 _LEAST_REPEATS = 3
+_LEAST_TRIALS = 10  # for a t-test
+_WELL_WITHIN = 0.25  # of the time limit; machines differ by less than this factor
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,13 @@ class Regression(NamedTuple):
     changes: list[str]
 
 
-def find_regressions(
-    candidates: list[Results], baseline: Results, rules: Rules
-) -> list[Regression]:
+class Verdict(NamedTuple):
+    regressions: list[Regression]
+    curves: int
+    timed: int  # curves whose time was gated too
+
+
+def judge(candidates: list[Results], baseline: Results, rules: Rules) -> Verdict:
     if other := {results.problem for results in candidates} - {baseline.problem}:
         raise InputError(f"the baseline is a {baseline.problem} experiment, not {other.pop()}")
     before = Collection([baseline])
@@ -70,26 +77,30 @@ def find_regressions(
             f"--time-reference: {unknown('solver', rules.time_reference, before.labels)}"
         )
     tests = max(sum(len(cell.series) for cell in before.cells) * len(before.trial_metrics), 1)
-    regressions = []
+    regressions, timed = [], 0
     for cell in before.cells:
         for label, old in cell.series.items():
             key = cell_key(old.runs[0])
             if (key, label) not in found:
                 regressions.append(Regression(cell, old, None, ["missing from the results"]))
             for new in found.get((key, label), []):
-                changes = list(_changes(old, new, rules, cell))
+                new = _measured_like(new, old, cell)
+                changes = list(_changes(old, new, rules))
                 changes += _worse_metrics(old, new, before.trial_metrics, rules, tests)
                 if rules.time_reference not in (None, label):
                     peers = found.get((key, rules.time_reference or ""), [])
                     reference = next(
                         (s for s in peers if s.runs[0].results is new.runs[0].results), None
                     )
-                    changes += _slower(
-                        old, cell.series.get(rules.time_reference or ""), new, reference, rules
-                    )
+                    old_reference = cell.series.get(rules.time_reference or "")
+                    if old_reference and reference:
+                        reference = _measured_like(reference, old_reference, cell)
+                        slower = _slower(old, old_reference, new, reference, rules)
+                        timed += slower is not None
+                        changes += [slower] if slower else []
                 if changes:
                     regressions.append(Regression(cell, old, new, changes))
-    return regressions
+    return Verdict(regressions, sum(len(cell.series) for cell in before.cells), timed)
 
 
 def _furthest(series: Series) -> dict[int, Run]:
@@ -101,22 +112,20 @@ def _furthest(series: Series) -> dict[int, Run]:
     return {run.trial: run for run in sorted(series.runs, key=badness)}
 
 
-def _same_problem(before: Run, after: Run) -> bool:
-    """An edited model leaves the data and the parameters as they were, but moves the optimum."""
-    slack = 1e-6 + before.relative("optimum_gap") + after.relative("optimum_gap")
-    known = "optimum" in before.values and "optimum" in after.values
-    moved = known and abs(before.relative("optimum") - after.relative("optimum")) > slack
-    return before.instance == after.instance and not moved
-
-
-def _changes(old: Series, new: Series, rules: Rules, cell: Cell) -> Iterator[str]:
-    before, after = _furthest(old), _furthest(new)
-    pairs = [(run, after[trial]) for trial, run in before.items() if trial in after]
-    if not all(_same_problem(a, b) for a, b in pairs):
+def _measured_like(new: Series, old: Series, cell: Cell) -> Series:
+    """Against the baseline's reference and scale, which no later change can move."""
+    before = {run.trial: run for run in old.runs}
+    if not all(run.solves_the_same(before[run.trial]) for run in new.runs if run.trial in before):
         raise InputError(
             f"{cell.title}: the results and the baseline are on different data, or pose "
             "different problems, and cannot be compared; renew the baseline if that is intended"
         )
+    return Series(new.label, [run.measured_from(before.get(run.trial, run)) for run in new.runs])
+
+
+def _changes(old: Series, new: Series, rules: Rules) -> Iterator[str]:
+    before, after = _furthest(old), _furthest(new)
+    pairs = [(run, after[trial]) for trial, run in before.items() if trial in after]
     if len(pairs) < len(before):
         yield f"{len(before) - len(pairs)} of {len(before)} trials are missing"
     for check in (_worse_status, _more_iterations, _worse_accuracy):
@@ -127,27 +136,57 @@ def _changes(old: Series, new: Series, rules: Rules, cell: Cell) -> Iterator[str
             )
 
 
-def _only_slower(before: Run, after: Run, rules: Rules) -> bool:
-    """Whether the clock stopped `after` before it had used the iterations that `before` did."""
-    allowed = (1 + rules.margin) * before.values.get("iteration", 0)
-    return after.reason == OUT_OF_TIME and after.values["iteration"] <= allowed
+def _cut_short(run: Run, iterations: float) -> bool:
+    """Whether the clock stopped the run before it had used so many iterations."""
+    return run.reason == OUT_OF_TIME and run.values["iteration"] <= iterations
+
+
+def _time_used(run: Run) -> float:
+    seconds = run.trace["seconds"]
+    return float(seconds.sum() if run.form == "restarts" else seconds.max(initial=0))
+
+
+def _met_the_old_rule(before: Run, after: Run) -> bool:
+    """Release 0.1 called a run converged sooner. Getting as far as that is no regression."""
+    if before.results.rules == after.results.rules or _SEVERITY.get(after.status) != 1:
+        return False
+    stop, objective = before.results.config["stop"], before.values["objective"]
+    slack = max(stop["tol"], stop["suboptimality"] or 0.0) * before.values.get("scale", objective)
+    return bool(after.trace["objective"].min() <= objective + slack)
+
+
+def _counts_alike(before: Run, after: Run) -> bool:
+    """In release 0.1 a built-in peer's budget counted iterations; now it sets a tolerance."""
+    built_in = before.solver not in before.results.manifest["plug_ins"]
+    return before.results.rules == after.results.rules or not (
+        built_in and before.form == "restarts"
+    )
 
 
 def _worse_status(before: Run, after: Run, rules: Rules) -> str:
-    if _SEVERITY.get(after.status, 3) <= _SEVERITY.get(before.status, 3) or _only_slower(
-        before, after, rules
-    ):
+    if _SEVERITY.get(after.status, 3) <= _SEVERITY.get(before.status, 3):
         return ""
-    return f"status {before.status} → {after.status}: {after.reason}"
+    if _met_the_old_rule(before, after):
+        return ""
+    change = f"status {before.status} → {after.status}: {after.reason}"
+    if after.reason != OUT_OF_TIME:
+        return change
+    limit, used = after.results.config["stop"]["seconds"], _time_used(before)
+    if used <= _WELL_WITHIN * limit:
+        return f"{change} ({duration(limit)}), where the baseline took {duration(used)}"
+    # Else the machine may only be slower.
+    return "" if _cut_short(after, (1 + rules.margin) * before.values["iteration"]) else change
 
 
 def _more_iterations(before: Run, after: Run, rules: Rules) -> str:
     found = []
-    for target in TARGETS:
+    for target in before.results.targets:
         old = first_reaching(before, target, "iteration")
         new = first_reaching(after, _ROUNDING * target, "iteration")
         allowed = (1 + rules.margin) * old + 1e-9
-        if new <= allowed or (after.reason == OUT_OF_TIME and after.values["iteration"] <= allowed):
+        if old < math.inf and not _counts_alike(before, after):
+            allowed = sys.float_info.max
+        if new <= allowed or _cut_short(after, allowed):
             continue
         if new == math.inf:
             found.append(f"no longer reaches {target_name(target)}, which took {old:g} iterations")
@@ -166,7 +205,7 @@ def _worse_accuracy(before: Run, after: Run, rules: Rules) -> str:
     if after.reason == OUT_OF_TIME:  # against where the baseline was, the margin earlier
         trace = before.trace
         passed = trace["iteration"] <= after.values["iteration"] / (1 + rules.margin)
-        if not passed.any():
+        if not passed.any() or not _counts_alike(before, after):
             return ""
         old, new = trace["suboptimality"][passed].min(), after.trace["suboptimality"].min()
     # How far below its tolerance a run happens to land is chance.
@@ -188,43 +227,45 @@ def _worse_metrics(
         shifts = trials.paired_differences(new, old, metric)
         change, margin = trials.mean_and_margin(shifts, 1 - 2 * _FALSE_ALARMS / tests)
         mean = trials.mean_and_margin(old.by_trial(metric).values())[0]
-        # Too few trials for a test: the draws are the same, so a large change is still real.
-        threshold = rules.margin * mean if len(shifts) < 10 else margin
+        # The draws are the same, so a large change is real whatever a test says. A test can only
+        # add the small but steady ones.
+        threshold = min(rules.margin * mean, margin if len(shifts) >= _LEAST_TRIALS else math.inf)
         if change > max(threshold, _LEAST_CHANGE, 1e-3 * mean):
             yield f"mean {metric} {mean:.3g} → {mean + change:.3g} ({change:+.2g} over {len(shifts)} trials)"
 
 
 def _slower(
-    old: Series, old_reference: Series | None, new: Series, reference: Series | None, rules: Rules
-) -> Iterator[str]:
-    """Time as a multiple of the reference solver's in the same repeat; most repeats must be slow."""
-    if old_reference is None or reference is None:
-        return
+    old: Series, old_reference: Series, new: Series, reference: Series, rules: Rules
+) -> str | None:
+    """Time as a multiple of the reference solver's in the same repeat; most repeats must be slow.
+
+    None if the times cannot be compared.
+    """
     if min(len(old.runs), len(new.runs)) < _LEAST_REPEATS:
         raise InputError(f"gating time needs `repeats: {_LEAST_REPEATS}` or more on both sides")
+    if not _counts_alike(old_reference.runs[0], reference.runs[0]):
+        return None  # that peer's times were too long
 
-    def ratios(series: Series, peer: Series, target: int | None) -> list[float]:
+    def ratios(series: Series, peer: Series, target: float | None) -> list[float]:
         own, theirs = (
-            s.times[target]
-            if target is not None
-            else [r.values.get("seconds", math.inf) for r in s.runs]
+            s.times(target) if target else [r.values.get("seconds", math.inf) for r in s.runs]
             for s in (series, peer)
         )
         return [a / b for a, b in zip(own, theirs, strict=True) if max(a, b) < math.inf]
 
-    for target in (*reversed(range(len(TARGETS))), None):
+    for target in (*reversed(old.runs[0].results.targets), None):
         before, after = ratios(old, old_reference, target), ratios(new, reference, target)
         if min(len(before), len(after)) >= _LEAST_REPEATS:
             lower_quartile = sorted(after)[len(after) // 4]
-            if lower_quartile > (1 + rules.time_margin) * median(before):
-                what = "time" if target is None else f"time to {target_name(TARGETS[target])}"
-                yield f"{what}: {median(before):.3g} → {median(after):.3g} times {reference.label}'s"
-            return
+            if lower_quartile <= (1 + rules.time_margin) * median(before):
+                return ""
+            what = f"time to {target_name(target)}" if target else "time"
+            return f"{what}: {median(before):.3g} → {median(after):.3g} times {reference.label}'s"
+    return None
 
 
-def regression_table(
-    regressions: list[Regression], curves: int, candidates: list[Results]
-) -> Table:
+def regression_table(verdict: Verdict, candidates: list[Results], rules: Rules) -> Table:
+    regressions, curves, timed = verdict
     rows: list[list[object]] = [
         [found.cell.title, series_label(found.before.runs[0]), change]
         for found in regressions
@@ -235,8 +276,10 @@ def regression_table(
         if rows
         else f"No regression in {curves} curves"
     )
-    cut = sum(run.reason == OUT_OF_TIME for results in candidates for run in results.runs)
-    note = (
-        f"{cut} runs reached stop.seconds, and were judged only as far as they got." if cut else ""
-    )
-    return Table("regressions", title, ["cell", "solver", "change"], rows, note)
+    title += f"; time was gated for {timed}" if timed else "; time was not gated"
+    notes = []
+    if rules.time_reference is None:
+        notes.append("`--time-reference SOLVER` gates time too.")
+    if cut := sum(run.reason == OUT_OF_TIME for results in candidates for run in results.runs):
+        notes.append(f"{cut} runs reached stop.seconds, and were judged as far as they got.")
+    return Table("regressions", title, ["cell", "solver", "change"], rows, " ".join(notes))

@@ -6,7 +6,8 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.recorder import FAILURES
-from sparsebench.report.collection import TARGETS, Collection, Series, median, target_name
+from sparsebench.core.targets import target_name
+from sparsebench.report.collection import Collection, Series, median
 from sparsebench.report.table import Figure, Table, duration, number
 
 SHIFT_SECONDS = 1e-3  # in a shifted geometric mean, differences far below this do not count
@@ -37,14 +38,15 @@ def total_time(series: Series) -> Figure:
 
 
 def ranking(collection: Collection) -> Table:
-    targets = [f"time to {target_name(target)}" for target in TARGETS]
-    columns = ["dataset", *collection.keys, "rank", "solver", *targets, "final", "total", "status"]
+    targets = collection.targets
+    names = [f"time to {target_name(target)}" for target in targets]
+    columns = ["dataset", *collection.keys, "rank", "solver", *names, "final", "total", "status"]
     table = Table(
         "ranking", "Time to a relative suboptimality", columns, leading=1 + len(collection.keys)
     )
 
     def order(series: Series) -> tuple[float, ...]:
-        return series.worst.status in FAILURES, *(median(times) for times in series.times[::-1])
+        return series.worst.status in FAILURES, *(median(series.times(t)) for t in targets[::-1])
 
     notes: list[str] = []
     restarted: dict[str, None] = {}
@@ -56,7 +58,8 @@ def ranking(collection: Collection) -> Table:
             ]
             table.rows.append([
                 *collection.identify(cell), rank if ranked else None, series.label,
-                *map(_time, series.times), number(median(finals) if finals else None, ".1e"),
+                *(_time(series.times(target)) for target in targets),
+                number(median(finals) if finals else None, ".1e"),
                 total_time(series), status_of(series),
             ])  # fmt: skip
             if series.restarted:
@@ -71,20 +74,20 @@ def ranking(collection: Collection) -> Table:
     return table
 
 
-def time_matrix(collection: Collection, target: int) -> Array:
+def time_matrix(collection: Collection, target: float) -> Array:
     """Median times, solver by cell: infinite if not reached, NaN if the solver was not run there."""
     times = np.full((len(collection.labels), len(collection.cells)), np.nan)
     rows = {label: row for row, label in enumerate(collection.labels)}
     for column, cell in enumerate(collection.cells):
         for label, series in cell.series.items():
             failed = series.worst.status in FAILURES
-            times[rows[label], column] = math.inf if failed else median(series.times[target])
+            times[rows[label], column] = math.inf if failed else median(series.times(target))
     return times
 
 
 def overall(collection: Collection) -> Table:
     """Success rates and shifted geometric means."""
-    names = [target_name(target) for target in TARGETS]
+    names = [target_name(target) for target in collection.targets]
     columns = ["solver", *(f"{what} {name}" for name in names for what in ("solved", "mean time"))]
     note = (
         f"Geometric means shifted by {duration(SHIFT_SECONDS)}, over the cells a solver ran in; "
@@ -92,7 +95,7 @@ def overall(collection: Collection) -> Table:
     )
     rows: list[list[object]] = [[label] for label in collection.labels]
     limit = max(results.config["stop"]["seconds"] for results in collection.folders)
-    for target in range(len(TARGETS)):
+    for target in collection.targets:
         for row, times in zip(rows, time_matrix(collection, target), strict=True):
             tried = times[~np.isnan(times)]
             solved = int(np.isfinite(tried).sum())

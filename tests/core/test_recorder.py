@@ -5,10 +5,13 @@ import itertools
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import sparsebench as sb
 from sparsebench.core import recorder
-from sparsebench.core.problem import Problem
+from sparsebench.core.budgets import BudgetSearch
+from sparsebench.core.problem import Optimum, Problem
 from sparsebench.core.recorder import Budget, Recorder
 from sparsebench.core.tape import Tape
 
@@ -43,8 +46,8 @@ def problem(monkeypatch):
     return Shrink(clock)
 
 
-def record(problem, solver, tape=None, **budget):
-    return Recorder(problem, Budget(**budget), None, tape or Tape()).run(
+def record(problem, solver, tape=None, optimum=None, **budget):
+    return Recorder(problem, Budget(**budget), optimum, tape or Tape()).run(
         solver, copy.copy(problem), {}
     )
 
@@ -149,3 +152,37 @@ def test_a_bad_iterate_keeps_the_curve_before_it(problem, last, status, reason):
     curve = record(problem, lambda problem: iter([np.ones(1), last]))
     assert (curve.status, len(curve.rows)) == (status, 1)
     assert reason in curve.reason
+
+
+def test_an_objective_below_the_certified_bound_is_a_failure(problem):
+    curve = record(problem, harmonic(0.01), optimum=Optimum.certified(0.15, 0.0, 0.0))
+    assert (curve.status, len(curve.rows)) == ("failed", 6)
+    assert "below the certified bound" in curve.reason
+
+
+def test_a_restart_curve_is_in_order_and_ends_where_it_converged(problem):
+    problem.tol = 1e-10
+    solver = sb.restarts(lambda problem, budget: np.array([0.9**budget]))
+    curve = record(problem, solver, optimum=Optimum.certified(0.0, 0.0, 0.0, scale=1.0))
+    errors = column(curve, "objective")
+    assert (curve.status, curve.x[0]) == ("converged", errors[-1])
+    assert (np.diff(errors) < 0).all()
+    assert errors[-1] <= 1e-10 < errors[-2]
+    assert column(curve, "iteration").sum() < 5.5 * 219  # trying each rung costs 11 of the last
+
+
+@given(st.floats(0.02, 2), st.floats(0.7, 2), st.integers(0, 30), st.sampled_from([1, 1.1]))
+def test_few_budgets_find_each_target_within_15_percent(rate, power, plateau, growth):
+    def error(budget):
+        return np.exp(-rate * max(budget - plateau, 0) ** power)
+
+    targets, tried = (1e-4, 1e-6, 1e-8), []
+    search = BudgetSearch(growth, targets, 1e-10, 10**8)
+    while (budget := search.next_budget()) is not None:
+        tried.append(budget)
+        search.report(budget, error(budget))
+    assert len(set(tried)) == len(tried) <= 30
+    assert error(max(tried)) <= 1e-10
+    for target in targets:
+        least = np.ceil(plateau + (-np.log(target) / rate) ** (1 / power))
+        assert min(budget for budget in tried if error(budget) <= target) <= 1.15 * least

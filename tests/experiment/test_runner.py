@@ -317,7 +317,7 @@ def test_a_missing_package_skips_its_solver(run, here):
 
 @pytest.mark.parametrize("problem", ["lasso", "recovery", "circle", "least-squares", "ellipsoid"])
 def test_check_solver(problem):
-    from sparsebench.core.solver import resolve
+    from sparsebench.core.imports import resolve
     from sparsebench.experiment.registry import kinds
 
     check_solver(resolve(next(iter(kinds()[problem].solvers.values()))), problem)
@@ -402,3 +402,22 @@ def test_k_atoms_are_not_just_any_answer(run, here):
     config = {"problem": "recovery", "dataset": {"synthetic": "sparse-signal"}, "k": 3}
     results = run({**config, "solvers": ["omp", "s.py:f"], "grid": {"f.value": [0, 1]}})
     assert list(results.summary.status) == ["converged", "stalled", "stalled"]
+
+
+def test_a_repeat_times_only_the_restarts_that_decide_a_target(run, here):
+    write(here / "s.py", f"""{ISTA}
+import sparsebench
+
+@sparsebench.restarts()
+def counted(problem, budget):
+    with open("calls", "a") as log:
+        log.write(f"{{budget}} ")
+    return next(x for step, x in enumerate(ista(problem), 1) if step == budget)
+""")  # fmt: skip
+    config = lasso_config(solvers=["s.py:counted"], repeats=3)
+    results = run(config)
+    first, second, third = (list(r.trace["iteration"]) for r in results.runs)
+    assert second == third
+    assert len(second) == 4 < len(first)
+    assert [int(call) for call in (here / "calls").read_text().split()][-8:] == 2 * second
+    assert without_times(run(config, out="b", jobs=3).traces).equals(without_times(results.traces))

@@ -13,8 +13,11 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import sparsebench as sb
-from sparsebench.problems.lasso import SOLVERS
+from sparsebench.core.recorder import Budget, Recorder
+from sparsebench.core.tape import Tape
+from sparsebench.problems.lasso import SOLVERS, peers
 from sparsebench.problems.lasso.bilevel import Objective
+from sparsebench.problems.lasso.problem import Lasso
 from sparsebench.problems.lasso.ridge import Ridge
 
 PEERS = ["celer", "skglm", "sklearn"]
@@ -354,3 +357,42 @@ def test_units_whose_squares_do_not_exist_are_refused(size):
 def test_lars_reaches_least_squares_on_nearly_dependent_columns():
     t = np.linspace(0, 1, 300)
     assert sb.lasso(np.vander(t, 20), np.sin(20 * t), 0, solver="lars").objective < 1e-5
+
+
+@pytest.mark.parametrize(("solver", "options"), [("skglm", {}), ("celer", {"prune": False})])
+def test_a_peer_is_given_no_tolerance_that_it_cannot_reach(solver, options, monkeypatch):
+    A, y, lam_max = regression(400, 10, rho=2)
+    problem, fit, asked = Lasso(A, y, 0.01 * lam_max, 1e-10), peers.fit, []
+
+    def spy(*arguments, **settings):
+        asked.append(settings["tol"])
+        return fit(*arguments, **settings)
+
+    monkeypatch.setattr(peers, "fit", spy)
+    recorder = Recorder(problem, Budget(), problem.optimum(), Tape())
+    assert recorder.run(getattr(peers, solver), problem, options).status == "converged"
+    assert asked
+    assert min(asked) > 1e-11
+
+
+@pytest.mark.parametrize("solver", PEERS)
+def test_no_peer_pays_for_a_copy_of_the_matrix(solver):
+    A, y, lam_max = regression(4000, 300)
+    A, kept = np.asfortranarray(A), A.copy()
+    sb.lasso(A, y, 0.5 * lam_max, solver=solver)
+    tracemalloc.start()
+    sb.lasso(A, y, 0.5 * lam_max, solver=solver)
+    used = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert used < 0.5 * A.nbytes
+    assert (kept == A).all()
+
+
+def test_scores_do_not_depend_on_how_iterates_are_batched():
+    A, y, lam_max = regression(5000, 900)
+    problem, rng = Lasso(np.asfortranarray(A), y, 0.1 * lam_max, 1e-8), np.random.default_rng(0)
+    iterates = [rng.standard_normal(900) * (rng.random(900) < d) for d in [0.01, 1] * 6]
+    together = problem.score_many(iterates)
+    for x, scores in zip(iterates, together, strict=True):
+        assert problem.score_many([x])[0] == pytest.approx(scores, rel=1e-14)
+        assert problem.score(x) == pytest.approx(scores, rel=1e-12)

@@ -67,7 +67,6 @@ def test_regressions(gate, options, config, message):
         ({"step": 0.93}, {}),
         ({"step": 1.5}, {}),
         ({}, {"solvers": ["s.py:mine", "fista", "lars"]}),
-        ({"pause": 0.005}, {"stop": {"seconds": 0.1}}),  # a slow machine runs out of time
     ],
 )
 def test_no_false_alarm(gate, options, config):
@@ -121,3 +120,48 @@ def test_another_blas_kernel_raises_no_alarm(here):
     environment = {**os.environ, "OPENBLAS_CORETYPE": "Nehalem"}
     cli("run", ROOT / "tests/gate/lasso.yaml", "--no-plot", env=environment)
     assert sb.compare("results/lasso", baseline=ROOT / "results/baselines/lasso").ok
+
+
+def test_running_out_of_time_is_a_regression_unless_the_baseline_nearly_did(gate):
+    base = {"stop": {"seconds": 0.5}}
+    assert "reached stop.seconds (500 ms), where the baseline took" in gate({"pause": 0.05}, base)
+    slow = {"solvers": [{"s.py:mine": {"pause": 0.01, "name": "s.py:mine"}}], "stop": {"tol": 1e-4}}
+    assert gate({"pause": 0.02}, slow, stop={"tol": 1e-4, "seconds": 0.2}) == ""
+
+
+def test_the_verdict_says_whether_time_was_gated(run):
+    results = run(lasso_config(solvers=["ista", "fista"], repeats=3))
+    for rules, words in ({}, "time was not gated"), ({"time_reference": "ista"}, "gated for 1"):
+        assert words in sb.compare(results, baseline=results, **rules).render(table="regressions")
+
+
+def test_the_gate_reads_the_accuracy_that_was_asked_for(gate):
+    assert "iterations to 1e-2" in gate({"step": 0.5}, {"stop": {"suboptimality": 1e-2}})
+
+
+@pytest.mark.parametrize("trials", [9, 20, 100])
+def test_the_margin_holds_at_any_number_of_trials(run, here, trials):
+    write(here / "s.py", """
+        import zlib, sparsebench
+
+        def f(problem, wrong=False):
+            x = sparsebench.omp(problem.A, problem.y, eps=0).x
+            yield x + (wrong and zlib.crc32(problem.y.round(6).tobytes()) % 4 == 0)
+    """)  # fmt: skip
+    dataset = {"synthetic": "sparse-signal", "k": 2, "sigma": 0}
+    config = {"problem": "recovery", "dataset": dataset, "solvers": "s.py:f", "trials": trials}
+    before, after = run(config, out="a"), run(config, out="b", set="s.py:f.wrong=true")
+    assert 0 < (after.summary.l2_error > 1).mean() < 0.5
+    assert "mean l2_error" in sb.compare(after, baseline=before).render(table="regressions")
+
+
+def test_a_baseline_from_the_first_release_still_gates(run):
+    folder = ROOT / "tests/format-1-gate"
+    results = run(folder / "lasso.yaml")
+    assert "budget" in set(results.summary.status)  # all converged under the old rule
+    comparison = sb.compare(results, baseline=folder / "baseline")
+    assert comparison.ok, comparison.render(table="regressions")
+    worse = run(folder / "lasso.yaml", set="stop.iterations=4")
+    assert len(sb.compare(worse, baseline=folder / "baseline").tables["regressions"].rows) > 8
+    merged = sb.compare(results, folder / "baseline").tables["ranking"].records()
+    assert {row["dataset"] for row in merged} == {"gaussian"}

@@ -15,6 +15,7 @@ class Solver(BaseSolver):
     def run(self, budget):
         warnings.simplefilter("ignore")
         model = Lasso(self.alpha, max_iter=budget, tol=1e-15, fit_intercept=False)
+        model.copy_X = False  # as in our own adapter
         self.x = model.fit(self.A, self.y).coef_ if budget else np.zeros(self.A.shape[1])
 
     def get_result(self):

@@ -70,7 +70,8 @@ def lasso(
     """Minimise ½‖Ax - y‖² + lam ‖x‖₁ to a relative tolerance `tol`.
 
     It has converged when the duality gap is at most `tol` times the objective, and no correlation
-    |aⱼᵀr| exceeds (1 + √tol) lam. A is n × p, dense or sparse. There is no intercept. `options` go to the solver.
+    |aⱼᵀr| exceeds (1 + √tol) lam. A is n × p, dense or sparse. There is no intercept.
+    `options` go to the solver.
     """
     problem = Lasso(*_checked(A, y), as_number(lam, "lam"), as_number(tol, "tol"))
     if solver != _DEFAULT or problem.lam == 0:  # the default finds out during its first pass

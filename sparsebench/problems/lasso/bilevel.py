@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from sparsebench.core.arrays import Array, column_norms
 from sparsebench.core.parameters import Count, Positive
 from sparsebench.core.solver import Record, callback, stops_itself
-from sparsebench.problems.lasso.certificate import certify
+from sparsebench.problems.lasso.certificate import Certificate, certify
 from sparsebench.problems.lasso.problem import Lasso, certificate_in, residual_of
 from sparsebench.problems.lasso.ridge import Form, Ridge
 
@@ -40,14 +40,15 @@ class Objective:
         change = (v - self.anchor) * (v + self.anchor)
         return 0.5 * float(change @ (1 - self.slope * self.anchor_slope)), v * (1 - self.slope**2)
 
-    def error(self) -> float:
-        """The tolerance met on the ridge's columns: the Lasso's, or at λ = 0 basis pursuit's."""
+    def certificate(self) -> Certificate:
+        """On the ridge's columns: the Lasso's, or at λ = 0 basis pursuit's."""
         x, lam, top = self.x, self.ridge.lam, float(np.abs(self.slope).max())
         if lam == 0:
-            return float(1 - x @ self.slope / (top * np.abs(x).sum()))
+            l1 = float(np.abs(x).sum())
+            return Certificate(l1, l1 - float(x @ self.slope) / top, 0.0)
         c = lam * self.slope
         squared_residual = max(float(self.ridge.squared_target - x @ (self.ridge.at_zero + c)), 0.0)
-        return certify(lam, squared_residual, x, c, lam * top).error
+        return certify(lam, squared_residual, x, c, lam * top)
 
 
 def _lbfgs(f: Objective, memory: int, finished: Callable[[], bool]) -> None:
@@ -83,12 +84,12 @@ def _plain(problem: Lasso, record: Record, memory: int, form: Form) -> None:
 
     def finished() -> bool:
         record(f.x)
-        return f.error() <= 0.5 * problem.tol
+        return f.certificate().error <= 0.5 * problem.tol
 
     while futile < _FUTILE_ROUNDS and best > 0.5 * problem.tol:
         f = Objective(ridge, v)
         _lbfgs(f, memory, finished)
-        v, gap = f.v, f.error()
+        v, gap = f.v, f.certificate().error
         futile, best = (0, gap) if gap < 0.9 * best else (futile + 1, best)
 
 
@@ -105,15 +106,16 @@ def _screened(problem: Lasso, record: Record, memory: int, form: Form) -> Array:
     def finished() -> bool:
         x[members] = f.x * (_coordinate_minima(f.x, lam * f.slope, squares, lam) > 0)
         record(x)
-        return f.error() <= goal
+        reached = f.certificate()
+        return reached.gap <= enough or reached.error <= goal
 
     while True:
         c = A.T @ r
         certificate = certify(lam, float(r @ r), x, c, float(np.abs(c).max()))
-        objective, gap = certificate.objective, min(certificate.error, 1.0)
+        objective, gap = certificate.objective, certificate.gap
         futile = 0 if gap < 0.9 * best_gap or objective < best_objective else futile + 1
         best_gap, best_objective = min(gap, best_gap), min(objective, best_objective)
-        if gap <= problem.tol or futile >= _FUTILE_ROUNDS:
+        if certificate.error <= problem.tol or futile >= _FUTILE_ROUNDS:
             return x
         support = np.flatnonzero(x)
         violators = np.flatnonzero((np.abs(c) > lam) & (x == 0))
@@ -125,7 +127,7 @@ def _screened(problem: Lasso, record: Record, memory: int, form: Form) -> Array:
         sizes = _coordinate_minima(x[members], c[members], squares, lam)
         f = Objective(Ridge(block, y, lam, form), np.sqrt(np.maximum(sizes, np.abs(x[members]))))
         tightening = 1e-2 if 10 * len(violators) > len(support) else 1e-6
-        goal = max(0.1 * problem.tol, tightening * best_gap) * 0.1**futile
+        goal, enough = 0.1 * problem.tol * 0.1**futile, tightening * best_gap * 0.1**futile
         _lbfgs(f, memory, finished)
         r = residual_of(block, y, x[members])
         del block, f.ridge

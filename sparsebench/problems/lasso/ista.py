@@ -51,7 +51,7 @@ def _extrapolate(x: Array, previous: Array, ahead: Array, t: float, restart: boo
     return following
 
 
-def _largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
+def largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
     """Lanczos iteration from a fixed start, until the estimate has settled."""
     v = np.random.default_rng(0).standard_normal(size)
     v, last_v, alphas, betas, estimate = v / math.sqrt(v @ v), v, [], [0.0], 0.0
@@ -76,7 +76,7 @@ def _largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
 def _proximal_step(problem: Lasso, step: float) -> Callable[[Array], Array]:
     A, y = normal_form(problem.A, problem.y)
     everything, zeros = np.arange(problem.size), read_only(np.zeros(len(y)))
-    lipschitz = _largest_eigenvalue(lambda v: _descent(A, zeros, everything, -v), problem.size)
+    lipschitz = largest_eigenvalue(lambda v: _descent(A, zeros, everything, -v), problem.size)
     tau, lam = step / (lipschitz or 1.0), float(problem.lam)
     return lambda x: _step(A, y, everything, x, tau, lam)
 

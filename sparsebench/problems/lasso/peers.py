@@ -1,8 +1,8 @@
 """Adapters for Celer, skglm and scikit-learn.
 
 All three minimise ‖r‖²/2n + α‖x‖₁, so α = λ/n, and all fit an intercept unless told not to. None
-exposes its iterates, so each is restarted with a growing budget. Their own stopping rules are set
-far below the target: the problem decides when a run has converged.
+exposes its iterates, so each is called as its users call it, afresh at one tolerance after another.
+A tolerance that it cannot reach would hold it in its inner loop, long after the answer was good.
 """
 
 import warnings
@@ -12,10 +12,12 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, is_sparse
 from sparsebench.core.errors import Skip
-from sparsebench.core.solver import requires, restarts
+from sparsebench.core.solver import requires, tolerance_at, tolerances
 from sparsebench.problems.lasso.problem import Lasso
 
-_UNREACHABLE = 1e-15
+# High enough that the tolerance is what ends a call.
+_WORKING_SETS = 1000
+_EPOCHS = 1_000_000
 
 
 def writable(array: Any) -> Any:
@@ -33,10 +35,10 @@ def writable(array: Any) -> Any:
 
 def fit(estimator: Any, problem: Lasso, **settings: Any) -> Array:
     """Fit a scikit-learn style Lasso estimator to the problem."""
-    alpha = problem.lam / len(problem.y)
+    model = estimator(alpha=problem.lam / len(problem.y), fit_intercept=False, **settings)
+    model.copy_X = False  # Celer takes no such argument; without an intercept, A is only read
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a small budget is meant not to converge
-        model = estimator(alpha=alpha, fit_intercept=False, **settings)
+        warnings.simplefilter("ignore")  # whether it converged is the problem's to say
         return np.ravel(model.fit(writable(problem.A), writable(problem.y)).coef_)
 
 
@@ -46,32 +48,34 @@ def _require_penalty(problem: Lasso) -> None:
 
 
 @requires("celer")
-@restarts()
+@tolerances
 def celer(problem: Lasso, budget: int, prune: bool = True, p0: int = 10) -> Array:
-    """Celer (Massias, Gramfort & Salmon 2018); an iteration is a working set."""
+    """Celer (Massias, Gramfort & Salmon 2018), at ever tighter tolerances."""
     from celer import Lasso as Estimator
 
     _require_penalty(problem)
-    return fit(Estimator, problem, max_iter=budget, tol=_UNREACHABLE, prune=prune, p0=p0)
+    tol = tolerance_at(budget)
+    return fit(Estimator, problem, tol=tol, max_iter=_WORKING_SETS, prune=prune, p0=p0)
 
 
 @requires("skglm")
-@restarts()
+@tolerances
 def skglm(problem: Lasso, budget: int, p0: int = 10) -> Array:
-    """skglm (Bertrand et al. 2022); an iteration is a working set."""
+    """skglm (Bertrand et al. 2022), at ever tighter tolerances."""
     from skglm import Lasso as Estimator
 
     _require_penalty(problem)
-    tol = _UNREACHABLE * problem.lam / len(problem.y)  # skglm's is absolute
-    return fit(Estimator, problem, max_iter=budget, tol=tol, p0=p0)
+    tol = tolerance_at(budget) * problem.lam / len(problem.y)  # skglm's is absolute
+    return fit(Estimator, problem, tol=tol, max_iter=_WORKING_SETS, p0=p0)
 
 
 @requires("sklearn.linear_model")
-@restarts()
+@tolerances
 def sklearn(problem: Lasso, budget: int, precompute: bool = False) -> Array:
-    """scikit-learn's coordinate descent, on AᵀA if `precompute`; an iteration is an epoch."""
+    """scikit-learn's coordinate descent, on AᵀA if `precompute`, at ever tighter tolerances."""
     from sklearn.linear_model import Lasso as Estimator
 
     precompute = precompute and not is_sparse(problem.A)
-    settings = {"max_iter": budget, "tol": _UNREACHABLE, "precompute": precompute}
-    return fit(Estimator, problem, copy_X=False, **settings)
+    return fit(
+        Estimator, problem, tol=tolerance_at(budget), max_iter=_EPOCHS, precompute=precompute
+    )

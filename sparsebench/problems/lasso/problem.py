@@ -29,27 +29,12 @@ def certificate_in(scores: Scores) -> Certificate:
     return Certificate(scores["objective"], scores["gap"], scores["violation"])
 
 
-def _gathering_pays(A: Matrix, x: Array) -> bool:
-    large = A.shape[0] * A.shape[1] > 50_000 and (is_sparse(A) or A.flags.f_contiguous)
-    return bool(large and 8 * np.count_nonzero(x) < len(x))
-
-
 def residual_of(A: Matrix, y: Array, x: Array) -> Array:
-    if _gathering_pays(A, x):
+    if A.shape[0] * A.shape[1] > 50_000 and (is_sparse(A) or A.flags.f_contiguous):
         support = np.flatnonzero(x)
-        return np.asarray(y - A[:, support] @ x[support])
+        if 8 * len(support) < len(x):
+            return np.asarray(y - A[:, support] @ x[support])
     return np.asarray(y - A @ x)
-
-
-def _products(vectors: Sequence[Array], matrix: Array) -> Array:
-    """Each vector times the matrix, in one pass.
-
-    A lone vector is paired, because BLAS would round it differently by itself, and how iterates
-    fall into batches depends on the clock.
-    """
-    return (np.array([*vectors, *vectors] if len(vectors) == 1 else vectors) @ matrix)[
-        : len(vectors)
-    ]
 
 
 class Lasso(Problem):
@@ -59,6 +44,7 @@ class Lasso(Problem):
         self.A, self.y, self.lam, self.tol = A, y, lam, tol
         self.size = A.shape[1]
         self.rounding = Rounding(A, y)
+        self.scores_in_batches = not is_sparse(A) and A.size >= _WORTH_BATCHING
         self.keeps_iterates = self.size <= _TRAJECTORY_COLUMNS
 
     def score(self, x: Array) -> Scores:
@@ -67,14 +53,13 @@ class Lasso(Problem):
 
     def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
         A, y = self.A, self.y
-        if is_sparse(A) or A.size < _WORTH_BATCHING:
+        if not self.scores_in_batches:
             return super().score_many(iterates)
-        dense = [x for x in iterates if not _gathering_pays(A, x)]
-        fits = iter(_products(dense, A.T) if dense else ())
-        residuals = [
-            residual_of(A, y, x) if _gathering_pays(A, x) else y - next(fits) for x in iterates
-        ]
-        return list(map(self._scores, iterates, residuals, _products(residuals, A)))
+        # A lone iterate is paired, because BLAS would round it differently by itself, and how
+        # iterates fall into batches depends on the clock.
+        X = np.array([*iterates, *iterates] if len(iterates) == 1 else iterates)
+        residuals = y - X @ A.T
+        return list(map(self._scores, iterates, residuals, residuals @ A))
 
     def _scores(self, x: Array, r: Array, c: Array) -> Scores:
         if self.lam == 0:

@@ -15,6 +15,7 @@ from sparsebench.core.errors import Diverged
 
 Form = Literal["auto", "p-by-p", "n-by-n"]
 
+_NEGLIGIBLE = 1e-17
 _WAY_OUT = "use the working-set solver"
 
 
@@ -52,11 +53,26 @@ class Ridge:
     def solve(self, v: Array) -> tuple[Array, Array]:
         """x, and Aᵀ(y - Ax) / λ, which has a limit as λ → 0."""
         if self.by_columns:
-            x = v * self._solve(self.gram * v * v[:, None], v * self.at_zero)
-            return x, (self.at_zero - blas.dsymv(1.0, self.gram, x)) / self.lam
+            return self._solve_by_columns(v)
         weighted = self.A.multiply(v).tocsc() if is_sparse(self.A) else self.A * v
         slope = self.A.T @ self._solve(_upper_gram(weighted.T), self.y)
         return v * v * slope, slope
+
+    def _solve_by_columns(self, v: Array) -> tuple[Array, Array]:
+        # Near a sparse solution most vⱼ are too small to change the system in any digit. Leaving
+        # them out spares the work, and their products, which are slow subnormal numbers.
+        counts = v * v * self.gram.diagonal() > _NEGLIGIBLE * self.lam
+        if counts.all():
+            x = v * self._solve(self.gram * v * v[:, None], v * self.at_zero)
+            return x, (self.at_zero - blas.dsymv(1.0, self.gram, x)) / self.lam
+        x, kept = np.zeros(len(v)), v[counts]
+        if len(kept):
+            block = self.gram.T[counts][:, counts].T
+            x[counts] = kept * self._solve(
+                block * kept * kept[:, None], kept * self.at_zero[counts]
+            )
+        slope = (self.at_zero - blas.dsymv(1.0, self.gram, x)) / self.lam
+        return np.where(counts, x, v * v * slope), slope
 
     def _solve(self, system: Array, right_side: Array) -> Array:
         diagonal = np.einsum("ii->i", system)

@@ -51,5 +51,5 @@ def fewer_rows(A: Matrix, y: Array) -> tuple[Array, Array]:
     height, R = max(4 * p, _BAND_ENTRIES // p), np.empty((0, p + 1))
     for top in range(0, n, height):
         band = np.column_stack([as_dense(rows[top : top + height]), y[top : top + height]])
-        R = np.linalg.qr(np.vstack([R, band]), mode="r")
+        R = np.asarray(np.linalg.qr(np.vstack([R, band]), mode="r"))
     return np.asfortranarray(R[:, :p]), R[:, p].copy()

@@ -58,6 +58,11 @@ class Circle(LeastSquares):
             raise InputError("the points are collinear, so no circle fits them")
 
     def initial(self) -> Array:
+        return (
+            _taubin(self.points, self._x, self._y)[0] if self.start is None else self.start.copy()
+        )
+
+    def own_start(self) -> Array:
         return self.best_start() if self.start is None else self.start.copy()
 
     def best_start(self) -> Array:

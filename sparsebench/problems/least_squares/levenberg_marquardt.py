@@ -115,6 +115,6 @@ def levenberg_marquardt(
     problem: LeastSquares, geodesic: bool = True
 ) -> Generator[Array, None, Scores]:
     """Damped Gauss-Newton steps, scaled by the Jacobian, with geodesic acceleration."""
-    for point in descend_from(problem, problem.initial(), problem.tol, geodesic):
+    for point in descend_from(problem, problem.own_start(), problem.tol, geodesic):
         yield point.p
     return problem.scores(point)

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -125,12 +126,13 @@ class LeastSquares(Problem):
         """No gap certifies a non-convex problem: this is the default solver's local minimum."""
         from sparsebench.problems.least_squares.levenberg_marquardt import descend_from
 
-        start = self.at(self.initial())
-        steps = zip(
-            range(_REFERENCE_STEPS), descend_from(self, self.best_start(), 0.0), strict=False
-        )
-        cost = min(point.cost for _, point in steps)
-        return Optimum(cost, cost, max(start.cost, 1e3 * self.progress(start)[1] ** 2 / _EPS))
+        points = islice(descend_from(self, self.best_start(), 0.0), _REFERENCE_STEPS)
+        best = min(points, key=lambda point: point.cost)
+        return Optimum.lowest_seen(best.cost, 1e3 * self.progress(best)[1] ** 2 / _EPS)
+
+    def own_start(self) -> Array:
+        """Where the default solver starts. Looking for a better place is on its clock alone."""
+        return self.initial()
 
     def best_start(self) -> Array:
         return self.initial()
@@ -140,4 +142,6 @@ class LeastSquares(Problem):
         errors = standard_errors(point.R, point.cost, self.rows)
         for name, value, error in zip(self.names, x, errors, strict=True):
             found[f"fit.{name}"], found[f"stderr.{name}"] = float(value), float(error)
-        return found
+        # Tells an edited model from a better minimum of the same one.
+        nudges = 0.01 * np.sin(np.arange(1, self.size + 1))
+        return {**found, "signature": self.at(self.initial() * (1 + nudges) + nudges).cost}

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
 
+from sparsebench.core.targets import target_name
 from sparsebench.experiment.results import Run
-from sparsebench.report.collection import TARGETS, Cell, Collection, target_name
+from sparsebench.report.collection import Cell, Collection
 from sparsebench.report.figures.style import Pages, line_styles, panels, text
 from sparsebench.report.ranking import time_matrix
 
@@ -32,6 +33,11 @@ def draw_runs(axes: Any, runs: list[Run], x: str, y: str, name: str, style: dict
     )
     if axes.get_yscale() == "log":
         ys = np.maximum(ys, _FLOOR * (1.0 if y == "suboptimality" else np.nanmax(ys) or 1.0))
+    if runs[0].form == "restarts":  # its runs need not try the same budgets
+        tried = np.array([np.isin(steps, t["iteration"]) for t in traces])
+        xs, ys = (
+            np.where(tried, v, np.ma.median(np.ma.array(v, mask=~tried), axis=0)) for v in (xs, ys)
+        )
     across, up = steps if x == "iteration" else np.median(xs, axis=0), np.median(ys, axis=0)
     # A restart that took longer than one with a larger budget was only unlucky.
     kept = across <= np.minimum.accumulate(across[::-1])[::-1]
@@ -107,7 +113,7 @@ def profile(collection: Collection) -> Pages:
     """Performance profiles: the share of cells solved within a factor of the fastest solver."""
     styles = line_styles(collection)
 
-    def panel(axes: Any, target: int) -> None:
+    def panel(axes: Any, target: float) -> None:
         times = time_matrix(collection, target)
         ratios = times / np.nanmin(times, axis=0)
         edge = 1.5 * max(ratios[np.isfinite(ratios)].max(initial=1), 2)
@@ -121,6 +127,6 @@ def profile(collection: Collection) -> Pages:
         axes.set(
             xlabel="time over the fastest solver's", ylabel="share of cells", ylim=(-0.03, 1.03)
         )
-        axes.set_title(f"to {target_name(TARGETS[target])}")
+        axes.set_title(f"to {target_name(target)}")
 
-    return panels(range(len(TARGETS)), panel)
+    return panels(collection.targets, panel)
