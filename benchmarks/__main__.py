@@ -11,6 +11,7 @@ SUITES = (
     "lasso",
     "paths",
     "recovery",
+    "fits",
     "circles",
     "ellipsoids",
     "reading",

@@ -1,7 +1,4 @@
-"""Circle fits, and NIST's nonlinear regressions."""
-
-import os
-from pathlib import Path
+"""Circle fits."""
 
 import circle_fit
 import numpy as np
@@ -11,7 +8,6 @@ import sparsebench as sb
 from benchmarks.common import race, show, versus
 from sparsebench.datasets.synthetic import noisy_arc
 from sparsebench.problems.least_squares.circle import Circle
-from tests.problems import nist_models
 
 
 def scipy_circle(points, start):
@@ -42,30 +38,4 @@ for m, name, peer in [
     times = race({"ours": lambda p=points: sb.fit_circle(p), "peer": lambda f=peer, p=points: f(p)})
     rows.append([f"Circle, {m:,} points", name, *versus(*times.values())])
 
-folder = Path(os.environ["SPARSEBENCH_DATA"]).parent / "nist-strd"
-problems = [nist_models.read(folder, name) for name in nist_models.MODELS]
-starts = [
-    (residual, start, certified) for residual, both, certified, _ in problems for start in both
-]
-tightest = {"method": "lm", "ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 100_000}
-
-
-def solved(fit, **options):
-    with np.errstate(all="ignore"):
-        return sum(
-            np.allclose(fit(r, x, **options).x, best, rtol=1e-4, atol=0) for r, x, best in starts
-        )
-
-
-calls = {
-    "ours": lambda: solved(sb.least_squares),
-    "peer": lambda: solved(optimize.least_squares, **tightest),
-}
-rows.append(["NIST's 54 starts", "SciPy at its tightest", *versus(*race(calls).values())])
-show(
-    "Least squares",
-    ["task", "peer", "ours", "its time", "ratio"],
-    rows,
-    f"Starts solved to four digits: ours {calls['ours']()}; SciPy {solved(optimize.least_squares)} "
-    f"by default and {calls['peer']()} at its tightest.",
-)
+show("Circles", ["task", "peer", "ours", "its time", "ratio"], rows)

@@ -8,17 +8,18 @@ if TYPE_CHECKING:
     from sparsebench.api import catalogue, compare, load, plot, run
     from sparsebench.core.errors import ConvergenceWarning, Diverged, InputError, LimitError, Skip
     from sparsebench.core.problem import Data
-    from sparsebench.core.solver import callback, requires, restarts
+    from sparsebench.core.solver import callback, requires, restarts, supports
     from sparsebench.datasets.libsvm import read_libsvm
     from sparsebench.problems.ellipsoid.api import mvee
     from sparsebench.problems.lasso.api import lars_path, lasso, lasso_path
-    from sparsebench.problems.least_squares.api import fit_circle, least_squares
+    from sparsebench.problems.least_squares.api import fit_circle, fit_curve, least_squares
     from sparsebench.problems.recovery.api import basis_pursuit, omp
 
 __all__ = [
     "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Skip", "basis_pursuit",
-    "callback", "catalogue", "compare", "fit_circle", "lars_path", "lasso", "lasso_path",
+    "callback", "catalogue", "compare", "fit_circle", "fit_curve", "lars_path", "lasso", "lasso_path",
     "least_squares", "load", "mvee", "omp", "plot", "read_libsvm", "requires", "restarts", "run",
+    "supports",
 ]  # fmt: skip
 
 # Names load on first use, so that `sparsebench --help` imports nothing heavy.
@@ -26,11 +27,11 @@ _HOMES = {
     "api": ("catalogue", "compare", "load", "plot", "run"),
     "core.errors": ("ConvergenceWarning", "Diverged", "InputError", "LimitError", "Skip"),
     "core.problem": ("Data",),
-    "core.solver": ("callback", "requires", "restarts"),
+    "core.solver": ("callback", "requires", "restarts", "supports"),
     "datasets.libsvm": ("read_libsvm",),
     "problems.ellipsoid.api": ("mvee",),
     "problems.lasso.api": ("lars_path", "lasso", "lasso_path"),
-    "problems.least_squares.api": ("fit_circle", "least_squares"),
+    "problems.least_squares.api": ("fit_circle", "fit_curve", "least_squares"),
     "problems.recovery.api": ("basis_pursuit", "omp"),
 }
 

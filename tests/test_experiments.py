@@ -147,3 +147,11 @@ def test_every_figure_copes_with_a_run_that_gave_nothing(run, here, problem):
     config = {"problem": problem, "dataset": {"synthetic": source}, "solvers": ["s.py:broken"]}
     results = run({**config, **({"lam": 1} if problem == "lasso" else {})})
     assert sb.plot(results, kinds=figures_of(problem), format="html")[0].exists()
+
+
+def test_a_fit_with_outliers(run):
+    results = run(CONFIGS / "outliers.yaml")
+    assert set(results.summary.status) == {"converged"}
+    assert results.summary["fit.rate"][0] == pytest.approx(
+        0.45, abs=2 * results.summary["stderr.rate"][0]
+    )

@@ -16,11 +16,12 @@ _TINY = 1e-300
 
 class BudgetSearch:
     def __init__(self, growth: float, targets: Sequence[float], goal: float, most: int) -> None:
-        """Budgets are rungs of the ladder that `growth` makes, up to `most`.
+        """Budgets are rungs of the ladder that `growth` makes, up to the first that reaches `most`.
 
         The run ends at the error `goal`, whose budget need not be the least.
         """
-        self._growth, self._goal, self._most = growth, goal, most
+        self._growth, self._goal = growth, goal
+        self._most = self._rung_after(most - 1)
         self._targets = [target for target in targets if target >= goal]
         self._errors: dict[int, float] = {}
         self._again: list[int] = []

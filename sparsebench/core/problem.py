@@ -3,12 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, read_only
+from sparsebench.core.errors import InputError, spelled, unknown
 
 Scores = dict[str, float]
 
@@ -26,11 +27,25 @@ class Data:
     truth: Array | None = None
     sigma: float | None = None
     names: tuple[str, ...] = ()  # of a table's columns, the target's last
+    errors: Array | None = None  # the standard deviation of each y
 
     def protected(self) -> "Data":
         """The same data, read-only, as solvers get it."""
         y = None if self.y is None else read_only(self.y)
-        return Data(read_only(self.A), y, self.truth, self.sigma, self.names)
+        return replace(self, A=read_only(self.A), y=y)
+
+    def with_errors_from(self, name: str) -> "Data":
+        """Take a table's column as `errors`. If it was the last, the one before is the target."""
+        names = list(self.names)
+        if (name := spelled(name.strip(), names)) not in names:
+            raise InputError(f"sigma: {unknown('column', name, filter(None, names))}")
+        if len(names) < 3:
+            raise InputError("sigma: the table needs a predictor and a target beside that column")
+        table, column = np.column_stack([self.A, self.target]), names.index(name)
+        rest = np.delete(table, column, axis=1)
+        del names[column]
+        A, y = np.asfortranarray(rest[:, :-1]), rest[:, -1].copy()
+        return replace(self, A=A, y=y, names=tuple(names), errors=table[:, column].copy())
 
     @property
     def target(self) -> Array:
@@ -101,6 +116,14 @@ class Problem(ABC):
     def accepts(self, scores: Scores) -> bool:
         """Whether a solver that chose to end at this iterate has converged."""
         return self.solved(scores)
+
+    def explain(self, x: Array) -> str:
+        """Why a solver that ended at x has not converged, with a remedy, if the problem can tell."""
+        return ""
+
+    def features(self) -> set[str]:
+        """What a solver must support here, beyond the plain problem."""
+        return set()
 
     def optimum(self) -> Optimum | None:
         return None

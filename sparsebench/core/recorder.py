@@ -28,6 +28,7 @@ from sparsebench.core.targets import targets_for
 STATUSES = ("converged", "budget", "stalled", "skipped", "diverged", "timeout", "failed")
 FAILURES = ("diverged", "timeout", "failed")
 OUT_OF_TIME = "reached stop.seconds"
+ENDED_SHORT = "the solver ended short of the tolerance"
 OUT_OF_ITERATIONS = "reached stop.iterations"
 
 _THINNING = 50  # past the first 50 iterates, one is kept every 2%
@@ -113,11 +114,13 @@ class Recorder:
             raise
         except (Exception, SystemExit) as error:
             return self.finish("failed", describe_error(error))
-        curve = self.finish("stalled", "the solver ended short of the tolerance")
+        curve = self.finish("stalled", ENDED_SHORT)
         if curve.status == "stalled" and not curve.rows:
             curve.status, curve.reason = "failed", "the solver gave no iterate"
         elif curve.status == "stalled" and self._problem.accepts(curve.rows[-1]):
             curve.status, curve.reason = "converged", ""
+        elif curve.status == "stalled" and curve.x is not None:
+            curve.reason = self._problem.explain(curve.x) or curve.reason
         return curve
 
     def finish(self, status: str, reason: str) -> Curve:

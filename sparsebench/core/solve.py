@@ -103,5 +103,5 @@ def solve(
         scores = problem.score(x)
     converged = bool(problem.accepts(scores) if ended else problem.solved(scores))
     if not converged:
-        warn_unconverged(reason, stacklevel=4)
+        warn_unconverged((ended and problem.explain(x)) or reason, stacklevel=4)
     return Outcome(x, scores, converged, watcher.iterations)

@@ -29,6 +29,7 @@ class Traits:
     tolerances: bool = False  # whether a budget stands for a tolerance
     stops_itself: bool = False
     requires: tuple[str, ...] = ()
+    supports: frozenset[str] = frozenset()
 
     @property
     def supplied(self) -> int:
@@ -92,6 +93,11 @@ def requires(*modules: str) -> Callable[[Function], Function]:
     return _with_traits(requires=modules)
 
 
+def supports(*features: str) -> Callable[[Function], Function]:
+    """Name what the solver honours beyond the plain problem; it is skipped on anything else."""
+    return _with_traits(supports=frozenset(features))
+
+
 def import_requirements(solver: Callable[..., Any]) -> None:
     for module in traits_of(solver).requires:
         try:
@@ -125,6 +131,8 @@ def drive(
 ) -> Scores | None:
     """Run a solver to its end, and pass on what it returns."""
     traits = traits_of(solver)
+    if lacking := problem.features() - traits.supports:
+        raise Skip(f"this solver does not support {' or '.join(sorted(lacking))}")
     if traits.form == "callback":
         solver(problem, sink.record, **options)
         return None

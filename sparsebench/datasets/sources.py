@@ -57,6 +57,7 @@ def read_file(
     format: Literal["libsvm", "table", "npz"] | None = None,
     target: str | int | None = None,
     columns: list[str | int] | None = None,
+    sigma: str | int | None = None,
     header: bool | None = None,
     delimiter: Annotated[str, Len(1, 1)] | None = None,
     decimal: Literal[".", ","] | None = None,
@@ -69,6 +70,7 @@ def read_file(
     format = format or _format_of(path)
     table_options = {
         "columns": columns,
+        "sigma": sigma,
         "header": header,
         "delimiter": delimiter,
         "decimal": decimal,
@@ -91,7 +93,7 @@ def read_file(
     else:
         from sparsebench.datasets.table import read_table
 
-        data = read_table(path, has_target, target, columns, header, delimiter, decimal)
+        data = read_table(path, has_target, target, columns, header, delimiter, decimal, sigma)
     return _against_the_rest(data, label, path)
 
 
@@ -144,7 +146,9 @@ def checked(made: Any, has_target: bool) -> Data:
     require_target(A, y)
     truth = None if data.truth is None else as_vector(data.truth, "truth")
     sigma = None if data.sigma is None else as_number(data.sigma, "sigma")
-    return Data(A if is_sparse(A) else np.asfortranarray(A), y, truth, sigma, data.names)
+    return Data(
+        A if is_sparse(A) else np.asfortranarray(A), y, truth, sigma, data.names, data.errors
+    )
 
 
 def fingerprint(data: Data, rounded: bool) -> str:
@@ -152,7 +156,11 @@ def fingerprint(data: Data, rounded: bool) -> str:
     digest = hashlib.sha256(repr(data.A.shape).encode())
     A: Matrix = data.A
     arrays = [A.indptr, A.indices, A.data] if is_sparse(A) else [A.ravel("K")]
-    extras = [np.atleast_1d(part) for part in (data.y, data.truth, data.sigma) if part is not None]
+    extras = [
+        np.atleast_1d(part)
+        for part in (data.y, data.truth, data.sigma, data.errors)
+        if part is not None
+    ]
     for array in (*arrays, *extras):
         for start in range(0, len(array), 2**20):
             block: Any = array[start : start + 2**20]

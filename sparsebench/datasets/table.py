@@ -32,33 +32,40 @@ def read_table(
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    sigma: Column | None = None,
 ) -> Data:
     wanted = [
-        name.strip().casefold() for name in (target, *(columns or [])) if isinstance(name, str)
+        name.strip().casefold()
+        for name in (target, sigma, *(columns or []))
+        if isinstance(name, str)
     ]
     layout = find_layout(_text_of(path), path, wanted, delimiter, header)
     last = [] if target is None else [_position(layout, target, path)]
+    errors = [] if sigma is None else [_position(layout, sigma, path)]
+    if errors and (errors == last or not has_target):
+        raise InputError(f"{path}: `sigma` must be another column than the target")
     if columns is None:
-        used = _data_columns(layout, last, path)
+        used = _data_columns(layout, last + errors, path)
     else:
         used = [_position(layout, column, path) for column in columns]
         if has_target and not last:
-            filled = _filled_columns(layout)[-1]
+            filled = [j for j in _filled_columns(layout) if j not in errors][-1]
             last = [] if filled in used else [filled]
             unlisted = (name.casefold() for j, name in enumerate(layout.names) if j not in used)
             if not last and _NAMES_A_TARGET.intersection(unlisted):
                 raise InputError(
                     f"{path}: `columns` includes the last one; name the target with `target:`"
                 )
-    used = [column for column in dict.fromkeys(used) if column not in last] + last
+    used = [column for column in dict.fromkeys(used) if column not in last + errors] + last
     if len(used) < 1 + has_target:
         raise InputError(f"{path}: found one column, but a target and a feature are needed")
-    table = read_numbers(layout, used, decimal, path)
+    table = read_numbers(layout, errors + used, decimal, path)
+    deviations, table = table[:, 0].copy() if errors else None, table[:, len(errors) :]
     names = tuple(layout.names[column] for column in used)
     if has_target and target is None and names[-1]:
         _LOG.info("%s: the target is the last column, %s", path, names[-1])
     if has_target:
-        return Data(table[:, :-1], table[:, -1].copy(), names=names)
+        return Data(table[:, :-1], table[:, -1].copy(), names=names, errors=deviations)
     return Data(table, names=names)
 
 

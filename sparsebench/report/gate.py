@@ -106,8 +106,8 @@ def judge(candidates: list[Results], baseline: Results, rules: Rules) -> Verdict
 def _furthest(series: Series) -> dict[int, Run]:
     """A run for each trial. Repeats differ only if one failed, or if the clock cut them short."""
 
-    def badness(run: Run) -> tuple[int, float]:
-        return _SEVERITY.get(run.status, 3) == 3, run.values.get("iteration", 0)
+    def badness(run: Run) -> tuple[int, float, int]:
+        return _SEVERITY.get(run.status, 3) == 3, run.values.get("iteration", 0), -run.repeat
 
     return {run.trial: run for run in sorted(series.runs, key=badness)}
 
@@ -184,6 +184,10 @@ def _more_iterations(before: Run, after: Run, rules: Rules) -> str:
         old = first_reaching(before, target, "iteration")
         new = first_reaching(after, _ROUNDING * target, "iteration")
         allowed = (1 + rules.margin) * old + 1e-9
+        if after.remeasured and after.form == "restarts" and new < math.inf:
+            # Its budgets were chosen for other targets; this one may lie anywhere since the last.
+            tried = after.trace["iteration"]
+            allowed = max(allowed, new) if tried[tried < new].max(initial=0) < allowed else allowed
         if old < math.inf and not _counts_alike(before, after):
             allowed = sys.float_info.max
         if new <= allowed or _cut_short(after, allowed):

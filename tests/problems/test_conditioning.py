@@ -220,3 +220,26 @@ def test_a_path_on_an_overcomplete_dictionary_descends_to_the_numerical_rank():
     assert (np.diff(path.objective) <= 1e-16 * np.abs(path.x[1:]).sum(axis=1)).all()
     fit = np.linalg.lstsq(A, y, rcond=1e-11)[0]
     assert path.objective[-1] <= 0.5 * np.sum((y - A @ fit) ** 2)
+
+
+def test_a_large_mean_does_not_hide_coefficients_that_are_too_large():
+    A, y = with_a_large_mean(1e9, n=60, p=12)
+    smooth = sb.lasso(A, y, 20, solver="irls", step_tol=0, smoothing=1e-22)
+    np.testing.assert_allclose(smooth.x[1:], sb.lasso(A, y, 20).x[1:], atol=1e-3)
+
+    def only_the_mean_penalised(problem):
+        yield np.linalg.solve(A.T @ A, A.T @ y - 20 * np.eye(13)[0])
+
+    with pytest.warns(sb.ConvergenceWarning):
+        sb.lasso(A, y, 20, solver=only_the_mean_penalised, tol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["working-set", "lars"])
+def test_least_squares_on_calendar_years_in_a_large_sparse_matrix(solver, monkeypatch):
+    monkeypatch.setattr("sparsebench.problems.lasso.span._LARGEST_DENSIFIED", 1000)
+    rng = np.random.default_rng(0)
+    u, rest = rng.random(5000), sparse.random(5000, 40, density=0.01, random_state=0)
+    y = (2 * u - 1) ** 3 + 0.01 * rng.standard_normal(5000)
+    least = 0.5 * np.linalg.lstsq(np.c_[np.vander(u, 4), rest.toarray()], y, rcond=None)[1][0]
+    A = sparse.hstack([np.vander(2015 + 10 * u, 4), rest])
+    assert sb.lasso(A, y, 0, solver=solver).objective == pytest.approx(least, rel=1e-5)

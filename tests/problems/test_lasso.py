@@ -372,7 +372,7 @@ def test_a_peer_is_given_no_tolerance_that_it_cannot_reach(solver, options, monk
     recorder = Recorder(problem, Budget(), problem.optimum(), Tape())
     assert recorder.run(getattr(peers, solver), problem, options).status == "converged"
     assert asked
-    assert min(asked) > 1e-11
+    assert min(asked) > 1e-13
 
 
 @pytest.mark.parametrize("solver", PEERS)

@@ -138,3 +138,16 @@ def test_a_later_format_is_refused_and_kept(run):
     for attempt in (lambda: sb.load(manifest.parent), lambda: run(lasso_config())):
         with pytest.raises(sb.InputError, match="format 2"):
             attempt()
+
+
+def test_an_ellipsoids_centre_axes_and_volume_are_printed(here):
+    corners = [[3, 2], [3, 0], [-1, 2], [-1, 0]]
+    write(
+        here / "c.yaml",
+        {"problem": "ellipsoid", "dataset": {"points": corners}, "solvers": "active-set"},
+    )
+    printed = cli("run", "c.yaml").stdout
+    report = (here / "results/c/report.html").read_text(encoding="utf-8")
+    for words in ("(1, 1)", f"{4 * np.pi:.7g}", f"{8**0.5:.7g}", "(1.0000, 0.0000)"):
+        assert words in printed
+        assert words in report

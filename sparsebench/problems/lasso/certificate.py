@@ -7,6 +7,8 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 
+_INFLATED = 1e3
+
 
 class Certificate(NamedTuple):
     """The gap is judged against the objective.
@@ -29,6 +31,11 @@ class Certificate(NamedTuple):
 UNKNOWN = Certificate(1.0, math.inf, math.inf)
 
 
+def is_inflated(objective: float, squared_residual: float) -> bool:
+    """Whether the penalty so outweighs the squared error that the objective can hide a poor fit."""
+    return objective > _INFLATED * 0.5 * squared_residual
+
+
 def certify(lam: float, squared_residual: float, x: Array, c: Array, peak: float) -> Certificate:
     """For λ > 0. `x` may leave out zeros, `c` is Aᵀr at the same columns, and `peak` is ‖Aᵀr‖∞.
 
@@ -38,4 +45,11 @@ def certify(lam: float, squared_residual: float, x: Array, c: Array, peak: float
     penalty = lam * float(np.abs(x).sum())
     shrink = lam / max(lam, peak)
     gap = 0.5 * squared_residual * (1 - shrink) ** 2 + penalty - shrink * float(x @ c)
-    return Certificate(0.5 * squared_residual + penalty, max(gap, 0.0), max(peak / lam - 1, 0.0))
+    objective, violation = 0.5 * squared_residual + penalty, max(peak / lam - 1, 0.0)
+    if is_inflated(objective, squared_residual):
+        # Then the gap also hides coefficients that are too large. One that is as good as zero
+        # is excused by what it adds to the gap, next to the squared error.
+        shortfalls = np.maximum(1 - np.sign(x) * c / lam, 0.0)
+        shares = lam * np.abs(x) * shortfalls / (0.5 * squared_residual or objective)
+        violation = max(violation, float(np.minimum(shortfalls, np.sqrt(shares)).max()))
+    return Certificate(objective, max(gap, 0.0), violation)

@@ -11,12 +11,11 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import NonNegative
 from sparsebench.core.problem import Data, Optimum, Problem, Scores
 from sparsebench.core.solver import last
-from sparsebench.problems.lasso.certificate import Certificate, certify
+from sparsebench.problems.lasso.certificate import Certificate, certify, is_inflated
 from sparsebench.problems.lasso.rounding import Rounding
 
 _REFERENCE_TOL = 1e-14
 _ORDINARY_ROUNDING = 1e-13  # a certificate this good needs no second look
-_INFLATED = 1e3  # an optimum this many times its squared error can hide a poor fit
 _TRAJECTORY_COLUMNS = 200
 _WORTH_BATCHING = 4_000_000  # entries of A; beyond the caches, a pass costs the same for many
 
@@ -84,7 +83,7 @@ class Lasso(Problem):
         value, gap, _ = certificate_in(exacting.score(x))
         error = float(np.linalg.norm(residual_of(self.A, self.y, x)))
         noise = error * self.rounding.of_residual(x) + self.rounding.of_fit(x) ** 2
-        guard = "violation" if value > _INFLATED * 0.5 * error**2 else ""
+        guard = "violation" if is_inflated(value, error**2) else ""
         return Optimum.certified(value, gap, noise, guard=guard)
 
     def describe(self, x: Array) -> Scores:

@@ -13,7 +13,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, column_norms
 from sparsebench.problems.lasso.certificate import Certificate, certify
-from sparsebench.problems.lasso.span import Span, can_factorise
+from sparsebench.problems.lasso.span import Span, can_factorise, dense_form
 
 _ROUNDING = 1e-15  # a few units in the last place
 _SUSPECT = 100  # conditions that hold within so many roundings are worth a factorisation
@@ -25,15 +25,21 @@ class Rounding:
     """The rounding of one problem's residuals, and the certificates that allow for it."""
 
     def __init__(self, A: Matrix, y: Array) -> None:
-        self._A, self._length = A, math.sqrt(float(np.einsum("i,i", y, y)))
+        self._A, self._y = A, y
+        self._length = math.sqrt(float(np.einsum("i,i", y, y)))
 
     @functools.cached_property
     def norms(self) -> Array:
         return column_norms(self._A)
 
     @functools.cached_property
-    def _whole_span(self) -> Span | None:
-        return Span(self._A) if can_factorise(self._A) else None
+    def dense_form(self) -> tuple[Array, Array] | None:
+        return dense_form(self._A, self._y)
+
+    @functools.cached_property
+    def _whole_span(self) -> Span:
+        assert self.dense_form is not None
+        return Span(self.dense_form[0])
 
     def of_residual(self, x: Array) -> float:
         return _ROUNDING * (self._length + float(np.abs(x) @ self.norms))
@@ -80,9 +86,11 @@ class Rounding:
         slope = float(np.max(np.abs(c) / np.where(self.norms > 0, self.norms, 1.0)))
         cosine = max(slope - self.of_residual(x), 0.0) / length
         gap = 0.5 * squared * cosine
-        if by_qr and cosine < _NEARLY_ORTHOGONAL and self._whole_span is not None:
-            fitted = self._whole_span.excess(r, np.zeros(len(x)))
-            gap = max(gap, 0.5 * max(math.sqrt(fitted @ fitted) - noise, 0.0) ** 2)
+        if by_qr and cosine < _NEARLY_ORTHOGONAL and self.dense_form is not None:
+            A, y = self.dense_form
+            fitted = float(np.linalg.norm(self._whole_span.excess(y - A @ x, np.zeros(len(x)))))
+            gain = 0.5 * max(fitted - noise, 0.0) ** 2
+            gap = gain if fitted <= _SUSPECT * noise else max(gap, gain)
         return Certificate(0.5 * squared, gap, cosine)
 
 

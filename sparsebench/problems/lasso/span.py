@@ -7,6 +7,7 @@ from sparsebench.core.arrays import Array, Matrix, as_dense, column_norms, is_sp
 
 RANK_CUT = 1e-14  # a unit column this near to the span of the others depends on them
 _LARGEST_DENSIFIED = 2e7  # entries
+_LARGEST_FACTORISATION = 1e11  # np², which is several seconds
 _BAND_ENTRIES = 2_000_000
 
 
@@ -53,3 +54,12 @@ def fewer_rows(A: Matrix, y: Array) -> tuple[Array, Array]:
         band = np.column_stack([as_dense(rows[top : top + height]), y[top : top + height]])
         R = np.asarray(np.linalg.qr(np.vstack([R, band]), mode="r"))
     return np.asfortranarray(R[:, :p]), R[:, p].copy()
+
+
+def dense_form(A: Matrix, y: Array) -> tuple[Array, Array] | None:
+    """Dense equations with the same ‖Ax - y‖ for every x, if they are affordable."""
+    n, p = A.shape
+    if can_factorise(A):
+        return as_dense(A), y
+    affordable = n * p * p <= _LARGEST_FACTORISATION and limits.dense_fits(6 * p * p)
+    return fewer_rows(A, y) if n > p and affordable else None

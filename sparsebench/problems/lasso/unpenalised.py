@@ -5,11 +5,11 @@ from collections.abc import Generator
 import numpy as np
 from scipy.linalg import lstsq
 
-from sparsebench.core.arrays import Array, as_dense
+from sparsebench.core.arrays import Array
 from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Scores
 from sparsebench.problems.lasso.problem import Lasso, scores_of
-from sparsebench.problems.lasso.span import RANK_CUT, can_factorise, unit_columns
+from sparsebench.problems.lasso.span import RANK_CUT, dense_form, unit_columns
 
 _REFINEMENTS = 3
 
@@ -17,10 +17,12 @@ _REFINEMENTS = 3
 def unpenalised(problem: Lasso) -> Generator[Array, None, Scores]:
     """By QR, or by LSMR on a large sparse matrix; then again on the residual, if need be."""
     A, r, x = problem.A, problem.y, np.zeros(problem.size)
+    dense = (A, problem.y) if isinstance(A, np.ndarray) else dense_form(A, problem.y)
     for _ in range(_REFINEMENTS):
-        if isinstance(A, np.ndarray) or can_factorise(A):
-            scaled, norms = unit_columns(as_dense(A))
-            step = lstsq(scaled, r, cond=RANK_CUT, overwrite_a=True, lapack_driver="gelsy")[0]
+        if dense is not None:
+            scaled, norms = unit_columns(dense[0])
+            rest = dense[1] - dense[0] @ x
+            step = lstsq(scaled, rest, cond=RANK_CUT, overwrite_a=True, lapack_driver="gelsy")[0]
         else:
             scaled, norms = unit_columns(A)
             accuracy, most = 1e-3 * problem.tol, 100 + 20 * min(A.shape)
@@ -31,5 +33,5 @@ def unpenalised(problem: Lasso) -> Generator[Array, None, Scores]:
         r = problem.y - A @ x
         certificate = problem.rounding.unpenalised(x, r, A.T @ r, by_qr=False)
         if certificate.error <= problem.tol:
-            break
-    return scores_of(certificate, x)
+            return scores_of(certificate, x)
+    return problem.score(x)

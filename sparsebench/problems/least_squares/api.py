@@ -1,4 +1,4 @@
-"""`least_squares` and `fit_circle`."""
+"""`least_squares`, `fit_curve` and `fit_circle`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,34 +6,82 @@ from typing import Any
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, as_floats, as_number, as_vector
+from sparsebench.core.arrays import Array, as_floats, as_number, as_vector, require_finite
 from sparsebench.core.errors import InputError
 from sparsebench.core.solve import MAX_ITERATIONS, Outcome, SolverChoice, choose, solve
 from sparsebench.problems.least_squares import DEFAULT_TOL, SOLVERS
 from sparsebench.problems.least_squares.circle import Circle
-from sparsebench.problems.least_squares.problem import LeastSquares, standard_errors
+from sparsebench.problems.least_squares.model import ModelFit
+from sparsebench.problems.least_squares.problem import LeastSquares
 from sparsebench.problems.least_squares.residuals import Residuals
+from sparsebench.problems.least_squares.robust import with_loss
+from sparsebench.problems.least_squares.start import checked_start
+from sparsebench.problems.least_squares.uncertainty import Uncertainty
+
+_DEFAULT = "levenberg-marquardt"
 
 
 @dataclass
 class FitResult:
     x: Array
-    objective: float  # ½‖r‖²
+    objective: float  # ½‖r‖², or the robust loss
     converged: bool
     iterations: int
-    _factor: Array = field(repr=False)
-    _rows: int = field(repr=False)
+    loss_scale: float | None  # as given or estimated, with a robust loss
+    _uncertainty: Uncertainty = field(repr=False)
+
+    @property
+    def covariance(self) -> Array:
+        """Of x, k × k. It is scaled by χ²/dof unless `sigma` was given."""
+        return self._uncertainty.covariance
 
     @property
     def stderr(self) -> Array:
-        """The standard errors of x, from the Jacobian there."""
-        return standard_errors(self._factor, self.objective, self._rows)
+        """The standard errors of x."""
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def correlation(self) -> Array:
+        with np.errstate(invalid="ignore"):
+            return self.covariance / np.outer(self.stderr, self.stderr)
+
+    @property
+    def chi2(self) -> float:
+        """The sum of squared residuals, each over its sigma and times its robust weight."""
+        return self._uncertainty.chi2
+
+    @property
+    def dof(self) -> float:
+        """The degrees of freedom: the observations, by their weights, less the free parameters."""
+        return self._uncertainty.dof
+
+    @property
+    def reduced_chi2(self) -> float:
+        return self.chi2 / self.dof if self.dof > 0 else np.nan
+
+    @property
+    def weights(self) -> Array:
+        """How much each observation counts, from 1 down to 0 for an outlier under a robust loss."""
+        found = self._uncertainty
+        return np.ones(int(found.effective_rows)) if found.weights is None else found.weights
 
 
-def _fields(problem: LeastSquares, outcome: Outcome) -> tuple[Array, float, bool, int, Array, int]:
-    x, scores, converged, iterations = outcome
-    factor = problem.at(x).R if scores["stationarity"] >= 0 else np.zeros((len(x), len(x)))
-    return x, scores["objective"], converged, iterations, factor, problem.rows
+@dataclass
+class CurveResult(FitResult):
+    """`x` and the errors cover every parameter, in the order of `names`; fixed ones have error 0."""
+
+    names: list[str]
+    _free: Array = field(repr=False)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return dict(zip(self.names, self.x.tolist(), strict=True))
+
+    @property
+    def covariance(self) -> Array:
+        whole = np.zeros((len(self.x), len(self.x)))
+        whole[np.ix_(self._free, self._free)] = self._uncertainty.covariance
+        return whole
 
 
 class CircleResult(FitResult):
@@ -46,39 +94,112 @@ class CircleResult(FitResult):
         return float(self.x[2])
 
 
+def _fields(problem: LeastSquares, outcome: Outcome) -> tuple[Any, ...]:
+    """Those of a result, after x."""
+    x, scores, converged, iterations = outcome
+    scale = None if problem.loss.name == "linear" else problem.loss.scale
+    return scores["objective"], converged, iterations, scale, problem.uncertainty(x)
+
+
+def _checked_bounds(bounds: Any, size: int) -> Array | None:
+    if bounds is None:
+        return None
+    try:
+        lower, upper = (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
+        return np.array([np.broadcast_to(as_floats(b, "bounds"), size) for b in (lower, upper)])
+    except (TypeError, ValueError):
+        raise InputError(
+            f"bounds must be a pair (lower, upper), each a number or {size} numbers; "
+            "use infinity for no bound"
+        ) from None
+
+
 def least_squares(
     residual: Callable[[Array], Any],
     x0: Any,
     *,
     jac: Callable[[Array], Any] | None = None,
+    bounds: Any = None,
+    loss: str = "linear",
+    loss_scale: float | None = None,
     tol: float = DEFAULT_TOL,
-    solver: SolverChoice = "levenberg-marquardt",
+    solver: SolverChoice = _DEFAULT,
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> FitResult:
-    """Minimise ½‖residual(x)‖² from x0, until a Gauss-Newton step would remove under `tol` of ‖r‖."""
+    """Minimise ½‖residual(x)‖² from x0, until a Gauss-Newton step would remove under `tol` of ‖r‖.
+
+    `jac(x)` has a row per residual. `bounds` is a pair (lower, upper). `loss` is linear, huber,
+    soft_l1 or cauchy; residuals beyond `loss_scale`, which by default is estimated, count less.
+    """
     if not callable(residual) or not (jac is None or callable(jac)):
         raise InputError("residual and jac must be functions of x")
-    start = as_vector(np.atleast_1d(as_floats(x0, "x0")), "x0")
+    start = as_vector(np.atleast_1d(as_floats(x0, "x0")), "x0").copy()
     with np.errstate(all="ignore"):  # trial steps may overflow, and are then rejected
-        problem = Residuals(residual, jac, start, as_number(tol, "tol"))
+        limits = _checked_bounds(bounds, len(start))
+        problem = with_loss(
+            Residuals(residual, jac, start, limits, as_number(tol, "tol")), loss, loss_scale
+        )
         outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-        return FitResult(*_fields(problem, outcome))
+        return FitResult(outcome.x, *_fields(problem, outcome))
+
+
+def fit_curve(
+    model: Callable[..., Any],
+    x: Any,
+    y: Any,
+    start: Any,
+    *,
+    sigma: Any = None,
+    loss: str = "linear",
+    loss_scale: float | None = None,
+    jac: Callable[..., Any] | None = None,
+    tol: float = DEFAULT_TOL,
+    solver: SolverChoice = _DEFAULT,
+    max_iterations: int = MAX_ITERATIONS,
+    **options: Any,
+) -> CurveResult:
+    """Fit `model(x, a, b, ...)` to y.
+
+    `start` is a list, or maps each name to a number or to {value, min, max, fixed}. `sigma` is the
+    standard deviation of y, one number or one per point. With it the errors are absolute; without,
+    they are scaled by the residuals. `loss` and `loss_scale` are as in `least_squares`.
+    """
+    if not callable(model) or not (jac is None or callable(jac)):
+        raise InputError("model and jac must be functions, such as f(x, a, b)")
+    x, y = as_floats(x, "x"), as_vector(y, "y")
+    require_finite(x, "x")
+    if len(y) not in x.shape:
+        raise InputError(f"shapes do not match: x has shape {x.shape} but y has {len(y)} values")
+    with np.errstate(all="ignore"):
+        problem = ModelFit(x, y, sigma, model, jac, checked_start(start), as_number(tol, "tol"))
+        problem = with_loss(problem, loss, loss_scale)
+        outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
+        fields = (
+            problem.whole(outcome.x),
+            *_fields(problem, outcome),
+            problem.all_names,
+            problem.free,
+        )
+        return CurveResult(*fields)
 
 
 def fit_circle(
     points: Any,
     *,
     start: Any = None,
+    loss: str = "linear",
+    loss_scale: float | None = None,
     tol: float = DEFAULT_TOL,
-    solver: SolverChoice = "levenberg-marquardt",
+    solver: SolverChoice = _DEFAULT,
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> CircleResult:
     """The circle nearest to the points, a row each, in the sum of squared distances.
 
-    `start` is (z1, z2, radius); by default it is Taubin's algebraic fit.
+    `start` is (z1, z2, radius). By default it is Taubin's algebraic fit or, with a robust `loss`,
+    the circle through three of the points that has the least median distance to the rest.
     """
-    problem = Circle(points, start, as_number(tol, "tol"))
+    problem = with_loss(Circle(points, start, as_number(tol, "tol")), loss, loss_scale)
     outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-    return CircleResult(*_fields(problem, outcome))
+    return CircleResult(outcome.x, *_fields(problem, outcome))

@@ -1,26 +1,67 @@
 """The two problems' parameters in a config. The compiled code is imported only to build one."""
 
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, NotRequired, cast
 
 from annotated_types import MinLen
+from typing_extensions import TypedDict
 
+from sparsebench.core.arrays import as_dense
+from sparsebench.core.parameters import Positive
 from sparsebench.core.problem import Data, Problem
+from sparsebench.problems.least_squares.losses import LossName
 
-Start = Annotated[list[float], MinLen(1)] | Annotated[dict[str, float], MinLen(1)]
+
+class Setting(TypedDict):
+    """A parameter's start, with its bounds, or fixed at that value."""
+
+    __pydantic_config__ = {"extra": "forbid"}  # type: ignore[misc]  # noqa: RUF012
+
+    value: float
+    min: NotRequired[float]
+    max: NotRequired[float]
+    fixed: NotRequired[bool]
+
+
+Start = (
+    Annotated[list[float | Setting], MinLen(1)] | Annotated[dict[str, float | Setting], MinLen(1)]
+)
 
 
 def build_model(
-    data: Data, tol: float, solver: str, model: str, start: Start, jacobian: str | None = None
+    data: Data,
+    tol: float,
+    solver: str,
+    model: str,
+    start: Start,
+    jacobian: str | None = None,
+    sigma: Positive | list[Positive] | str | None = None,
+    loss: LossName = "linear",
+    loss_scale: Positive | None = None,
 ) -> Problem:
     from sparsebench.problems.least_squares.model import ModelFit
+    from sparsebench.problems.least_squares.robust import with_loss
+    from sparsebench.problems.least_squares.start import checked_start
 
+    if isinstance(sigma, str):
+        data, sigma = data.with_errors_from(sigma), None
+    predictors = as_dense(data.A)
+    x = predictors[:, 0] if predictors.shape[1] == 1 else predictors
     # By now the runner has replaced each `file.py:name` with its function.
-    return ModelFit(data, cast(Any, model), cast(Any, jacobian), start, tol)
+    functions = cast(Any, model), cast(Any, jacobian)
+    errors = data.errors if sigma is None else sigma
+    problem = ModelFit(x, data.target, errors, *functions, checked_start(start), tol, data.names)
+    return with_loss(problem, loss, loss_scale)
 
 
 def build_circle(
-    data: Data, tol: float, solver: str, start: tuple[float, float, float] | None = None
+    data: Data,
+    tol: float,
+    solver: str,
+    start: tuple[float, float, float] | None = None,
+    loss: LossName = "linear",
+    loss_scale: Positive | None = None,
 ) -> Problem:
     from sparsebench.problems.least_squares.circle import Circle
+    from sparsebench.problems.least_squares.robust import with_loss
 
-    return Circle(data.A, start, tol)
+    return with_loss(Circle(data.A, start, tol), loss, loss_scale)

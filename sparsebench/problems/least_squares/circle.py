@@ -1,23 +1,23 @@
 """The geometric circle fit: p = (z₁, z₂, R) and rᵢ = R - ‖z - xᵢ‖."""
 
 import math
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array, as_floats, as_vector, read_only, require_finite
 from sparsebench.core.errors import InputError
-from sparsebench.core.solver import last
 from sparsebench.kernels.jit import jit
-from sparsebench.problems.least_squares.levenberg_marquardt import descend_from
-from sparsebench.problems.least_squares.problem import LeastSquares, Point
+from sparsebench.problems.least_squares.differences import Jacobian
+from sparsebench.problems.least_squares.points import DensePoint, Point
+from sparsebench.problems.least_squares.problem import LeastSquares
 
 # Where the centre lies on a data point, the distance has no gradient; any unit vector is a
 # subgradient, and one off the axes and diagonals also breaks symmetric ties.
 _ANY_X, _ANY_Y = 0.6, 0.8
 _DOUBTFUL = 0.01  # squared residuals, as a share of the points' variance
 _MOST_DRAWN = 5000
+_TRIPLES, _JUDGES = 300, 400  # circles tried for a robust start, and points that judge them
 
 
 class _CirclePoint(NamedTuple):
@@ -26,23 +26,19 @@ class _CirclePoint(NamedTuple):
     R: Array
     z: Array
 
-    def bend(self, step: Array) -> None:
-        return None  # `move` follows the valley instead
-
 
 class Circle(LeastSquares):
-    size = 3
-    names = "z1", "z2", "radius"
+    first_radius = 1e3  # `move` follows the valleys, so long steps are safe
 
     def __init__(self, points: Any, start: Any, tol: float) -> None:
+        super().__init__(("z1", "z2", "radius"), None, tol)
         points = as_floats(points, "points")
         if points.ndim != 2 or points.shape[1] != 2:
             raise InputError(f"a circle needs points in two columns, not of shape {points.shape}")
         if len(points) < 3:
             raise InputError(f"a circle needs at least 3 points, not {len(points)}")
-        self.points, self.rows, self.tol = read_only(np.ascontiguousarray(points)), len(points), tol
+        self.points, self.rows = read_only(np.ascontiguousarray(points)), len(points)
         self.start = None if start is None else as_vector(start, "start")
-        self.first_damping = 0.0 if self.start is None else 1e-3
         if self.start is not None and len(self.start) != 3:
             raise InputError("start must be (z1, z2, radius)")
         self._x, self._y, thickness = _centroid(self.points)
@@ -58,41 +54,44 @@ class Circle(LeastSquares):
             raise InputError("the points are collinear, so no circle fits them")
 
     def initial(self) -> Array:
-        return (
-            _taubin(self.points, self._x, self._y)[0] if self.start is None else self.start.copy()
-        )
+        if self.start is not None:
+            return self.start.copy()
+        if self.loss.name != "linear":
+            return _least_median(self.points)
+        return _taubin(self.points, self._x, self._y)[0]
 
-    def own_start(self) -> Array:
-        return self.best_start() if self.start is None else self.start.copy()
-
-    def best_start(self) -> Array:
-        """Taubin's fit. Where that is poor there may be several minima, so others are tried too."""
+    def starts(self) -> list[Array]:
+        """For the default solver. Where Taubin's fit is poor there may be several minima."""
+        if self.start is not None or self.loss.name != "linear":
+            return [self.initial()]
         start, misfit = _taubin(self.points, self._x, self._y)
         if misfit < _DOUBTFUL:
-            return start
+            return [start]
         mean, middle = np.array([self._x, self._y]), np.median(self.points, axis=0)
         distances = np.hypot(*(self.points - middle).T)
         inner = read_only(self.points[distances <= np.quantile(distances, 0.8)])
-        starts = [
+        return [
             start,
             np.array([*(2 * mean - start[:2]), start[2]]),
             np.array([*middle, np.median(distances) or start[2]]),
             _taubin(inner, *inner.mean(axis=0))[0] if np.ptp(inner, axis=0).all() else start,
         ]
-        ends = [last(islice(descend_from(self, p, 1e-3), 30)) for p in starts]
-        return min(ends, key=lambda point: point.cost).p
 
     def at(self, p: Array) -> Point:
-        cost, R, z = _linearise(self.points, p, self._x, self._y)
-        return _CirclePoint(p, cost, R, z)  # type: ignore[return-value]
+        if self.loss.name == "linear":
+            return _CirclePoint(p, *_linearise(self.points, p, self._x, self._y))
+        return DensePoint(p, self.raw_residual(p), self.loss, self._dense_jacobian)
+
+    def _dense_jacobian(self, point: DensePoint) -> tuple[Jacobian, float]:
+        return Jacobian(self.raw_jacobian(point.p), np.zeros(3), True), 0.0
 
     def move(self, p: Array, step: Array) -> Array:
         return _move(p, step)
 
-    def residual(self, p: Array) -> Array:
+    def raw_residual(self, p: Array) -> Array:
         return p[2] - np.hypot(self.points[:, 0] - p[0], self.points[:, 1] - p[1])
 
-    def jacobian(self, p: Array) -> Array:
+    def raw_jacobian(self, p: Array) -> Array:
         J = np.ones((self.rows, 3))
         J[:, :2] = self.points - p[:2]
         J[~J[:, :2].any(axis=1), :2] = _ANY_X, _ANY_Y
@@ -100,7 +99,33 @@ class Circle(LeastSquares):
         return J
 
     def exhibits(self, x: Array) -> dict[str, Array]:
-        return {"points": self.points[:: 1 + self.rows // _MOST_DRAWN], "start": self.initial()}
+        shown = slice(None, None, 1 + self.rows // _MOST_DRAWN)
+        errors = self.uncertainty_exhibits(self.uncertainty(x), shown)
+        return {"points": self.points[shown], "start": self.initial(), **errors}
+
+
+def _least_median(points: Array) -> Array:
+    """Of circles through three of the points, the one with the least median distance to the rest.
+
+    It is unspoilt by outliers while they are under half of the points (Rousseeuw 1984).
+    """
+    rng = np.random.default_rng(0)
+    sample = (
+        points[rng.choice(len(points), _JUDGES, replace=False)] if len(points) > _JUDGES else points
+    )
+    z = sample[:, 0] + 1j * sample[:, 1]
+    a, b, c = z[rng.integers(len(z), size=(3, _TRIPLES))]
+    with np.errstate(all="ignore"):  # for triples on a line
+        turn = (c - a) / (b - a)
+        centres = a + (b - a) * (turn - np.abs(turn) ** 2) / (2j * turn.imag)
+        radii = np.abs(a - centres)
+        distances = np.abs(np.abs(z - centres[:, None]) - radii[:, None])
+    middle = min(len(z) // 2 + 1, len(z) - 1)  # three of them are zero
+    medians = np.partition(distances, middle, axis=1)[:, middle]
+    if not np.isfinite(medians).any():
+        return _taubin(points, *points.mean(axis=0))[0]
+    best = np.nanargmin(medians)
+    return np.array([centres[best].real, centres[best].imag, radii[best]])
 
 
 @jit

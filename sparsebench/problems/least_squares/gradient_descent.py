@@ -6,8 +6,9 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.parameters import Positive
-from sparsebench.core.solver import stops_itself
-from sparsebench.problems.least_squares.problem import LeastSquares, Point
+from sparsebench.core.solver import stops_itself, supports
+from sparsebench.problems.least_squares.points import Point
+from sparsebench.problems.least_squares.problem import LeastSquares
 from sparsebench.problems.least_squares.undamped import follow
 
 
@@ -15,6 +16,7 @@ def _safe_step(point: Point) -> float:
     return 1 / (float(np.linalg.norm(point.R, 2)) ** 2 or 1.0)
 
 
+@supports("loss")
 @stops_itself
 def gradient_descent(problem: LeastSquares, step: Positive | None = None) -> Iterator[Array]:
     """A fixed `step`. By default 1/‖J‖₂² at the start, halved for good whenever it goes uphill."""
@@ -39,6 +41,7 @@ def _descends(problem: LeastSquares, here: Point, step: Array) -> bool:
     return problem.at(here.p + step).cost <= here.cost
 
 
+@supports("loss")
 @stops_itself
 def barzilai_borwein(problem: LeastSquares, step: Positive | None = None) -> Iterator[Array]:
     """γ = |ΔpᵀΔg| / ‖Δg‖² after a first `step`, which by default is 1/‖J‖₂²."""

@@ -1,120 +1,216 @@
-"""Levenberg-Marquardt:  (JᵀJ + μD²) d = -Jᵀr.
+"""The default solver: a trust-region descent, tried again from other starts if it ends badly.
 
-D follows the norms of J's columns, which makes the method independent of units. It rises at once
-(Moré) but falls only by half a step, so a fading parameter stays damped for a while, not for ever.
-μ follows the ratio of actual to predicted gain (Nielsen). Geodesic acceleration
-(Transtrum & Sethna) adds the second-order term along d, and rejects steps where that is large:
-they are the ones that run off to a plateau where a parameter no longer matters.
+A descent has ended badly if it did not converge, or if it leaves a curve's residuals in long runs of
+one sign, as a wrong local minimum does. All retries are on the solver's clock.
 """
 
+import contextlib
+import itertools
 import math
 from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.core.errors import Diverged
 from sparsebench.core.problem import Scores
-from sparsebench.core.solver import stops_itself
-from sparsebench.kernels import cholesky
-from sparsebench.kernels.jit import jit
-from sparsebench.problems.least_squares.problem import LeastSquares, Point
+from sparsebench.core.solver import stops_itself, supports
+from sparsebench.problems.least_squares.circle import Circle
+from sparsebench.problems.least_squares.losses import Loss
+from sparsebench.problems.least_squares.points import DensePoint, Point
+from sparsebench.problems.least_squares.problem import LeastSquares, Verdict
+from sparsebench.problems.least_squares.residuals import Residuals
+from sparsebench.problems.least_squares.separable import Separable
+from sparsebench.problems.least_squares.trust_region import Descent, Surface, is_sharp
 
-_LARGEST_BEND = 0.75
-_MEMORY = 0.5
-_EASING = 0.2  # of the damping, after a step that the linear model predicted well
-_REJECTIONS = 40
+_FIRST_STEPS, _RETRY_STEPS, _MOST_STEPS = 150, 40, 5000
+_CRAWL_STEPS, _CRAWL_GAIN = 12, 1e-3  # so little gain in so many steps is a valley, not progress
+_DECADES = 0.7, 1.0, 1.5, 2.0, 3.0  # by which each round of retries scatters the start
+_DOUBTING_ROUNDS = 3  # of those, after a fit that did converge
+_CANDIDATES, _DESCENTS = 12, 2  # in a round: points for each scattered parameter, and descents
+_MOST_CANDIDATES = 60
+_SAME_COST = 1e-6
+_PARTING = 0.2  # of a parameter's size
+_POOR_FIT = 0.01  # residuals under this share of the curve are the model's own lack of fit
+_ROUGH = 1e-3  # a tolerance
+_LEAST_ROWS, _SMOOTH = 8, 0.5  # to judge residuals by their correlation with the next
 
 
-@jit
-def damped_step(R: Array, z: Array, scale: Array, damping: float) -> tuple[Array, float, float]:
-    """Minimise ‖z + Rd‖² + damping ‖scale ⊙ d‖² by rotations, which never square R.
+class _Exact:
+    """The surface of a problem that has its own Jacobian."""
 
-    Raises `scale` to R's column norms. Returns d, the predicted fall in cost, and ‖scale ⊙ d‖.
-    """
-    k = len(z)
-    upper, step, row = np.zeros((k, k)), np.zeros(k), np.empty(k)
-    for j in range(k):
-        squared = 0.0
-        for i in range(k):
-            squared += R[i, j] ** 2
-        scale[j] = max(scale[j], math.sqrt(squared))
-        upper[j, j] = math.sqrt(max(damping, 1e-32)) * scale[j] if scale[j] else 1.0
-    for i in range(k):
-        right_side = -z[i]
-        for j in range(k):
-            row[j] = R[i, j]
-        for j in range(k):
-            radius = math.hypot(upper[j, j], row[j])
-            cosine, sine = upper[j, j] / radius, row[j] / radius
-            for t in range(j, k):
-                upper[j, t], row[t] = (
-                    cosine * upper[j, t] + sine * row[t],
-                    cosine * row[t] - sine * upper[j, t],
+    def __init__(self, problem: LeastSquares) -> None:
+        self._problem, self.undamped = problem, np.zeros(problem.size, bool)
+
+    def at(self, p: Array, sharp: bool, enough: float = 0.0) -> Point:
+        return self._problem.at(p)
+
+    def sharpened(self, point: Point) -> Point:
+        return point
+
+
+class _Search:
+    """Its generators yield each point that is better than all before it."""
+
+    def __init__(self, problem: LeastSquares, geodesic: bool) -> None:
+        self._problem, self._geodesic = problem, geodesic
+        self._lowest = math.inf
+        self._unfinished: Descent | None = None  # the best descent, if only its steps ran out
+        self._linear: list[int] = []  # parameters; a model with some is taken for a curve
+        self.best: Verdict | None = None
+
+    def run(self) -> Iterator[Point]:
+        problem = self._problem
+        if isinstance(problem, Residuals):
+            yield from self._fit_model(problem)
+        else:
+            assert isinstance(problem, Circle)
+            for start in problem.starts():
+                yield from self._descend(_Exact(problem), problem.at(start), _FIRST_STEPS)
+        if self._unfinished is not None:
+            yield from self._follow(self._unfinished, _MOST_STEPS)
+
+    def _fit_model(self, problem: Residuals) -> Iterator[Point]:
+        surface = Separable(problem, [])
+        start = surface.point(problem.initial(), problem.first_residual, False)
+        columns = surface.find_linear(start)
+        self._linear = linear = list(columns)
+        surface.project(linear)
+        if (apart := _without_symmetry(problem, start, linear)) is not None:
+            yield from self._retry(surface, apart, _FIRST_STEPS)
+        elif linear:
+            projected = surface.solved_for_linear(start, columns, False)
+            yield from self._descend(surface, projected, _FIRST_STEPS)
+        if self.best is None or self._ended_badly():
+            surface.project([])
+            yield from self._descend(surface, start, _FIRST_STEPS)
+        if problem.loss.name != "linear":
+            # Far from the data a robust loss is nearly flat, where plain least squares is not.
+            plain = best_fit(problem.with_loss(Loss())).point.p
+            yield from self._retry(Separable(problem, linear), plain)
+        if len(linear) == np.count_nonzero(start.factors.norms) and not self._ended_badly():
+            return  # a linear model has one minimum
+        rng = np.random.default_rng(0)
+        for done, decades in enumerate(_DECADES):
+            doubted = done < _DOUBTING_ROUNDS and self._is_doubtful()
+            if not self._ended_badly() and not doubted:
+                return
+            for p in self._candidates(problem, linear, rng, decades):
+                yield from self._retry(Separable(problem, linear), p)
+                if not self._ended_badly() and not self._is_doubtful():
+                    return
+
+    def _candidates(
+        self, problem: Residuals, linear: list[int], rng: np.random.Generator, decades: float
+    ) -> list[Array]:
+        surface, points = Separable(problem, linear), []
+        for _ in range(min(_CANDIDATES * (problem.size - len(linear)), _MOST_CANDIDATES)):
+            p = problem.scattered(rng, decades)
+            p[linear] = problem.initial()[linear]
+            with contextlib.suppress(Exception):  # far from the user's start, no error is theirs
+                if math.isfinite((point := surface.at(p, False)).cost):
+                    points.append((point.cost, point.p))
+        return [p for _, p in sorted(points, key=lambda pair: pair[0])[:_DESCENTS]]
+
+    def _retry(self, surface: Separable, p: Array, steps: int = _RETRY_STEPS) -> Iterator[Point]:
+        with contextlib.suppress(Exception):
+            if math.isfinite((start := surface.at(p, False)).cost):
+                yield from self._descend(surface, start, steps)
+
+    def _descend(self, surface: Surface, start: Point, steps: int) -> Iterator[Point]:
+        descent = Descent(self._problem, surface, start, self._problem.tol, self._geodesic)
+        yield from self._follow(descent, steps)
+
+    def _follow(self, descent: Descent, steps: int) -> Iterator[Point]:
+        costs, cut_short = [], False
+        try:
+            for point in descent:
+                costs.append(point.cost)
+                # A stationary point is held back, since showing it would end an experiment's run.
+                if point.cost < self._lowest and descent.stationarity > self._problem.tol:
+                    self._lowest = point.cost
+                    yield point
+                crawling = len(costs) > _CRAWL_STEPS and (
+                    costs[-1] > (1 - _CRAWL_GAIN) * costs[-1 - _CRAWL_STEPS]
                 )
-            step[j], right_side = (
-                cosine * step[j] + sine * right_side,
-                cosine * right_side - sine * step[j],
-            )
-    cholesky.solve_backward(upper, 0, k, step)
-    predicted, length = 0.0, 0.0
-    for i in range(k):
-        change = 0.0
-        for j in range(k):
-            change += R[i, j] * step[j]
-        predicted -= change * (z[i] + 0.5 * change)
-        length += (scale[i] * step[i]) ** 2
-    return step, predicted, math.sqrt(length)
+                if cut_short := len(costs) >= steps or (crawling and steps < _MOST_STEPS):
+                    break
+        except Diverged:
+            if self.best is None and not costs:
+                raise
+        end, best = descent.here, self.best
+        if best is not None and not end.cost < best.point.cost * (1 + _SAME_COST):
+            return
+        if descent.stationarity and not is_sharp(end):
+            end = self._problem.at(end.p)
+        plainly_done = descent.stationarity <= self._problem.tol and not isinstance(end, DensePoint)
+        verdict = (
+            Verdict(end, descent.stationarity, []) if plainly_done else self._problem.judge(end)
+        )
+        lower = best is None or end.cost < best.point.cost * (1 - _SAME_COST)
+        if lower or not best.converged:  # type: ignore[union-attr]
+            self.best = verdict
+            self._unfinished = descent if cut_short and not verdict.converged else None
+
+    def _ended_badly(self) -> bool:
+        assert self.best is not None
+        return not self._problem.accepts(self.best.scores())
+
+    def _is_doubtful(self) -> bool:
+        assert self.best is not None
+        point = self.best.point
+        assert isinstance(point, DensePoint)
+        r = point.r
+        if len(r) < _LEAST_ROWS or r[1:] @ r[:-1] <= (_SMOOTH + 0.5 / math.sqrt(len(r))) * (r @ r):
+            return False
+        curve = point.jacobian.matrix[:, self._linear] @ point.p[self._linear]
+        return bool(self._linear and r.std() > _POOR_FIT * (curve - r).std())
 
 
-def descend_from(
-    problem: LeastSquares, start: Array, tol: float, geodesic: bool = True
-) -> Iterator[Point]:
-    """Each accepted point; the start alone, if no step is."""
-    here, scale, damping = problem.at(start), np.zeros(problem.size), problem.first_damping
-    stationarity, noise = problem.progress(here)
-    rejections, moved = 0, False
-    while stationarity > tol and rejections < _REJECTIONS:
-        step, predicted, length = damped_step(here.R, here.z, scale, damping)
-        # Below this, a change in cost is rounding, and only the gradient can judge a step.
-        blur = 4 * noise * math.sqrt(2 * here.cost) + 1e-14 * here.cost
-        if predicted < 100 * blur and damping and not rejections:
-            damping = 0.0  # it may be hiding a weak direction with much to gain
-            continue
-        if not (predicted > 0 and length > 0):
-            break
-        bend = here.bend(step) if geodesic and predicted > 1e6 * blur else None
-        trial = None
-        if bend is not None:
-            correction, _, size = damped_step(here.R, bend, scale, damping)
-            if 2 * size <= _LARGEST_BEND * length:
-                trial = problem.at(problem.move(here.p, step + 0.5 * correction))
-        else:
-            trial = problem.at(problem.move(here.p, step))
-        gain = -1.0 if trial is None else (here.cost - trial.cost) / predicted
-        if trial is not None and predicted < blur and trial.cost <= here.cost + blur:
-            improves = problem.progress(trial)[0] < stationarity
-            if not improves and (rejections > 2 or stationarity < 1e-6):
-                break
-            gain = 1.0 if improves else -1.0
-        if trial is not None and gain > 1e-4:
-            here, rejections, moved = trial, 0, True
-            stationarity, noise = problem.progress(here)
-            damping *= max(_EASING, 1 - (2 * min(gain, 1.0) - 1) ** 3)
-            scale *= _MEMORY
-            yield here
-        else:
-            rejections += 1
-            # The second term is the damping that would about halve this step.
-            damping = max(2**rejections * damping, predicted / length / length)
-    if not moved:
-        yield here
+def _without_symmetry(problem: Residuals, start: DensePoint, linear: list[int]) -> Array | None:
+    """Two like terms that start alike would stay alike for ever, so their parameters are parted."""
+    norms = start.factors.norms
+    tied = (np.abs(start.factors.null * norms) > 0.1).any(axis=0)
+    tied[linear] = False
+    tied &= norms > 0
+    if not tied.any() or problem.rows < problem.size:
+        return None
+    shares = np.zeros(problem.size)
+    shares[tied] = np.linspace(_PARTING, -_PARTING, np.count_nonzero(tied))
+    return problem.move(start.p, shares * np.where(start.p != 0, start.p, 1.0))
 
 
+def best_fit(problem: LeastSquares) -> Verdict:
+    search = _Search(problem, geodesic=True)
+    for _ in search.run():
+        pass
+    assert search.best is not None
+    return search.best
+
+
+def refit(problem: LeastSquares, start: Array) -> Array:
+    """One rough descent."""
+    surface = Separable(problem, []) if isinstance(problem, Residuals) else _Exact(problem)
+    descent = Descent(problem, surface, surface.at(start, False), _ROUGH, geodesic=True)
+    with contextlib.suppress(Diverged):
+        for _ in itertools.islice(descent, _RETRY_STEPS):
+            pass
+    return descent.here.p
+
+
+@supports("bounds", "loss")
 @stops_itself
 def levenberg_marquardt(
     problem: LeastSquares, geodesic: bool = True
 ) -> Generator[Array, None, Scores]:
-    """Damped Gauss-Newton steps, scaled by the Jacobian, with geodesic acceleration."""
-    for point in descend_from(problem, problem.own_start(), problem.tol, geodesic):
+    """A trust region with variable projection and a secant term, retried if it ends badly."""
+    search = _Search(problem, geodesic)
+    for point in search.run():
         yield point.p
-    return problem.scores(point)
+    assert search.best is not None
+    verdict = search.best
+    if not verdict.converged and not verdict.undetermined:
+        verdict = problem.judge(verdict.point, explain=True)
+    problem.settled = verdict
+    yield verdict.point.p
+    return verdict.scores()

@@ -1,147 +1,208 @@
-"""Nonlinear least squares, as every solver sees it: a point, and the linear model around it."""
+"""Nonlinear least squares, as every solver sees it, and the rule for when a fit has converged."""
 
+import copy
+import functools
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from itertools import islice
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.core.errors import BadIterate
+from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Optimum, Problem, Scores
-from sparsebench.kernels.jit import jit
+from sparsebench.problems.least_squares.losses import Loss
+from sparsebench.problems.least_squares.points import DensePoint, Point
+from sparsebench.problems.least_squares.steps import bounded_step, progress_of
+from sparsebench.problems.least_squares.uncertainty import Uncertainty, uncertainty_of
 
 _EPS = float(np.finfo(float).eps)
-_STALLED_NEAR_OPTIMUM = 1e-5  # about the least stationarity that comparing costs can resolve
-_REFERENCE_STEPS = 5000
+STALLED_NEAR_OPTIMUM = 1e-5  # about the least stationarity that comparing costs can resolve
+_SOLVED_TO_ROUNDING = 4  # a residual's norm, in roundings
 
 
-class Point(Protocol):
-    """Near p, ‖r(p + d)‖² is ‖r‖² - ‖z‖² + ‖z + Rd‖². R is k × k, so J need not be stored."""
+@functools.cache
+def _unbounded(size: int) -> Array:
+    return np.outer([-np.inf, np.inf], np.ones(size))
 
-    p: Array
-    cost: float
+
+class Verdict(NamedTuple):
+    point: Point
+    stationarity: float
+    undetermined: list[int]  # parameters
 
     @property
-    def R(self) -> Array: ...
+    def converged(self) -> bool:
+        return self.stationarity <= STALLED_NEAR_OPTIMUM and not self.undetermined
 
-    @property
-    def z(self) -> Array: ...
-
-    def bend(self, step: Array) -> Array | None:
-        """The residual's second derivative along `step`, in the coordinates of z, if known."""
-
-
-@jit
-def progress_of(R: Array, z: Array, p: Array, cost: float, floor: float) -> tuple[float, float]:
-    """Stationarity, and the part of ‖r‖ that is only the rounding of p.
-
-    Stationarity is the share of ‖r‖ that a Gauss-Newton step could still remove: the gradient in
-    the problem's own metric, whatever the units.
-    """
-    size, removable = 0.0, 0.0
-    for i in range(len(p)):
-        removable += z[i] ** 2
-        for j in range(len(p)):
-            size += (R[i, j] * p[j]) ** 2
-    noise = 2 * _EPS * math.sqrt(size) + floor
-    excess = math.sqrt(removable) - noise
-    return 0.0 if excess <= 0 else excess / math.sqrt(2 * cost), noise
-
-
-@jit
-def _is_level(R: Array, z: Array, cost: float) -> bool:
-    """Whether r is nearly orthogonal to every column of J."""
-    for j in range(len(z)):
-        slope = squared = 0.0
-        for i in range(len(z)):
-            slope, squared = slope + R[i, j] * z[i], squared + R[i, j] ** 2
-        if slope**2 > 1e-11 * squared * cost:
-            return False
-    return True
-
-
-def standard_errors(R: Array, cost: float, rows: int) -> Array:
-    """From s²(JᵀJ)⁻¹; NaN without spare observations, or where J has lost rank."""
-    norms, spare = np.linalg.norm(R, axis=0), rows - len(R)
-    if spare > 0 and norms.all() and np.isfinite(norms).all():
-        _, values, right = np.linalg.svd(R / norms)
-        if values[-1] > 1e-15 * values[0]:
-            return math.sqrt(2 * cost / spare) * np.linalg.norm(right.T / values, axis=1) / norms
-    return np.full(len(R), np.nan)
+    def scores(self) -> Scores:
+        return {
+            "objective": self.point.cost,
+            "stationarity": self.stationarity,
+            "undetermined": len(self.undetermined),
+        }
 
 
 class LeastSquares(Problem):
-    """Solvers read `initial()`, `residual(p)` and `jacobian(p)`, or the summary `at(p)`."""
+    """Solvers read `initial()`, `residual(p)` and `jacobian(p)`, or the summary `at(p)`.
+
+    The residual has any sigma and robust loss folded in, and p holds only the free parameters.
+    """
 
     keeps_iterates = True
-    first_damping = 1.0  # cautious, since a start may be far off
+    first_radius = 1.0  # of the trust region, relative to the residual's norm
     floor = 0.0  # a residual norm that counts as zero
+    largest_zero = math.inf  # past this, even a residual that is all rounding is no exact fit
+    loss = Loss()
+    absolute_errors = False  # whether the residuals are already in standard deviations
+    settled: Verdict | None = None  # where the default solver ended, to spare judging it again
     rows: int
-    names: Sequence[str]
+
+    def __init__(self, names: Sequence[str], bounds: Array | None, tol: float) -> None:
+        self.names, self.size, self.tol = names, len(names), tol
+        self.is_bounded = bounds is not None and bool(np.isfinite(bounds).any())
+        self.bounds = _unbounded(self.size) if bounds is None else bounds
 
     @abstractmethod
     def initial(self) -> Array: ...
 
     @abstractmethod
-    def residual(self, p: Array) -> Array: ...
+    def raw_residual(self, p: Array) -> Array:
+        """Before the loss."""
 
     @abstractmethod
-    def jacobian(self, p: Array) -> Array: ...
+    def raw_jacobian(self, p: Array) -> Array: ...
 
     @abstractmethod
     def at(self, p: Array) -> Point: ...
 
+    def residual(self, p: Array) -> Array:
+        return self.loss.fold(self.raw_residual(p))
+
+    def jacobian(self, p: Array) -> Array:
+        J = self.raw_jacobian(p)
+        return J if self.loss.name == "linear" else self.loss.fold_jacobian(self.raw_residual(p), J)
+
+    def features(self) -> set[str]:
+        features = {"bounds"} if self.is_bounded else set()
+        return features if self.loss.name == "linear" else features | {"loss"}
+
+    def with_loss(self, loss: Loss) -> "LeastSquares":
+        other = copy.copy(self)
+        other.loss, other.settled = loss, None
+        return other
+
     def move(self, p: Array, step: Array) -> Array:
         """p + step, to first order; a problem may bend the step along its own valleys."""
-        return p + step
+        if not self.is_bounded:
+            return p + step
+        moved, (lower, upper) = p + step, self.bounds
+        # A step to a bound must land on it, whatever the rounding.
+        slack = 4 * _EPS * np.abs(step)
+        return np.where(
+            moved - slack <= lower, lower, np.where(moved + slack >= upper, upper, moved)
+        )
+
+    def free_at(self, point: Point) -> Array:
+        """Which parameters do not press on a bound."""
+        gradient, (lower, upper) = point.z @ point.R, self.bounds
+        return ~(((point.p <= lower) & (gradient > 0)) | ((point.p >= upper) & (gradient < 0)))
 
     def progress(self, point: Point) -> tuple[float, float]:
-        return progress_of(point.R, point.z, point.p, point.cost, self.floor)
+        """Stationarity, and the part of the residual's norm that is noise."""
+        z, noise = point.z, point.noise if isinstance(point, DensePoint) else 0.0
+        if self.is_bounded and not (free := self.free_at(point)).all():
+            R, unbounded = point.R * free, _unbounded(self.size)
+            z = R @ bounded_step(R, z, point.p, unbounded, np.zeros(self.size), np.inf)[0]
+        # In a noisy model, a gain that comparing costs cannot show is none.
+        unseen = math.sqrt(4 * noise * math.sqrt(2 * point.cost / self.rows))
+        stationarity, blur = progress_of(
+            point.R, z, point.p, point.cost, self.floor + noise + unseen
+        )
+        return stationarity, blur - unseen
 
-    def scores(self, point: Point) -> Scores:
-        stationarity = self.progress(point)[0] if math.isfinite(point.cost) else math.nan
-        if stationarity > _STALLED_NEAR_OPTIMUM and _is_level(point.R, point.z, point.cost):
-            stationarity = min(stationarity, self._attainable(point))
-        return {"objective": point.cost, "stationarity": stationarity}
+    def judge(self, point: Point, explain: bool = False) -> Verdict:
+        """With `explain`, look for undetermined parameters even if the point is not stationary."""
+        if not math.isfinite(point.cost):
+            return Verdict(point, math.nan, [])
+        stationarity, noise = self.progress(point)
+        if math.sqrt(2 * point.cost) <= min(_SOLVED_TO_ROUNDING * noise, self.largest_zero):
+            return Verdict(point, 0.0, [])
+        if stationarity > STALLED_NEAR_OPTIMUM:
+            stationarity = min(stationarity, self.stationarity_by_trial(point))
+        stationary = stationarity <= max(self.tol, STALLED_NEAR_OPTIMUM)
+        lost = self.undetermined(point, stationary) if stationary or explain else []
+        return Verdict(point, stationarity, lost)
 
-    def _attainable(self, point: Point) -> float:
-        """Stationarity by trial. At a minimum where J is singular, the linear model overpromises."""
-        norms = np.maximum(np.linalg.norm(point.R, axis=0), 1e-300)
-        step = np.linalg.lstsq(point.R / norms, -point.z, rcond=1e-15)[0] / norms
-        costs = [self.at(point.p + 0.25**k * step).cost for k in range(30)]
-        return math.sqrt(max(1 - np.nanmin([point.cost, *costs]) / point.cost, 1e-14))
+    def stationarity_by_trial(self, point: Point) -> float:
+        """At a minimum where J is singular the linear model overpromises, and trials must decide."""
+        return math.inf
+
+    def undetermined(self, point: Point, stationary: bool) -> list[int]:
+        return []
+
+    def verdict_at(self, x: Array, explain: bool = False) -> Verdict:
+        if self.settled is not None and np.array_equal(self.settled.point.p, x):
+            return self.settled
+        return self.judge(self.at(np.array(x)), explain)
 
     def score(self, x: Array) -> Scores:
-        return self.scores(self.at(np.array(x)))
+        if self.is_bounded and ((x < self.bounds[0]) | (x > self.bounds[1])).any():
+            raise BadIterate("an iterate is outside the bounds")
+        return self.verdict_at(x).scores()
 
     def solved(self, scores: Scores) -> bool:
-        return scores["stationarity"] <= self.tol
+        return scores["stationarity"] <= self.tol and not scores["undetermined"]
 
     def accepts(self, scores: Scores) -> bool:
-        return scores["stationarity"] <= max(self.tol, _STALLED_NEAR_OPTIMUM)
+        stationary = scores["stationarity"] <= max(self.tol, STALLED_NEAR_OPTIMUM)
+        return stationary and not scores["undetermined"]
+
+    def explain(self, x: Array) -> str:
+        verdict = self.verdict_at(x, explain=True)
+        names = ", ".join(self.names[j] for j in verdict.undetermined)
+        if not names:
+            return ""
+        if not verdict.point.R.any():
+            return f"the model has no slope in {names} here; start where it overlaps the data"
+        return (
+            f"the data do not determine {names} here, on a plateau or in a valley to infinity; "
+            "start nearer the answer, bound or fix them, or use a simpler model"
+        )
 
     def optimum(self) -> Optimum | None:
         """No gap certifies a non-convex problem: this is the default solver's local minimum."""
-        from sparsebench.problems.least_squares.levenberg_marquardt import descend_from
-
-        points = islice(descend_from(self, self.best_start(), 0.0), _REFERENCE_STEPS)
-        best = min(points, key=lambda point: point.cost)
+        best = resolve(f"{__package__}.levenberg_marquardt:best_fit")(self).point
         return Optimum.lowest_seen(best.cost, 1e3 * self.progress(best)[1] ** 2 / _EPS)
 
-    def own_start(self) -> Array:
-        """Where the default solver starts. Looking for a better place is on its clock alone."""
-        return self.initial()
-
-    def best_start(self) -> Array:
-        return self.initial()
+    def uncertainty(self, x: Array) -> Uncertainty:
+        point = (
+            self.settled.point
+            if self.settled is not None and self.settled.point.p is x
+            else self.at(np.array(x))
+        )
+        return uncertainty_of(point, self.rows, self.absolute_errors)
 
     def describe(self, x: Array) -> Scores:
-        point, found = self.at(np.array(x)), {}
-        errors = standard_errors(point.R, point.cost, self.rows)
-        for name, value, error in zip(self.names, x, errors, strict=True):
-            found[f"fit.{name}"], found[f"stderr.{name}"] = float(value), float(error)
-        # Tells an edited model from a better minimum of the same one.
+        # The signature tells an edited model from a better minimum of the same one.
         nudges = 0.01 * np.sin(np.arange(1, self.size + 1))
-        return {**found, "signature": self.at(self.initial() * (1 + nudges) + nudges).cost}
+        start = self.initial()
+        found = {"signature": self.at(self.move(start, (start + 1) * nudges)).cost}
+        return {**self.fit_columns(x, self.uncertainty(x)), **found}
+
+    def fit_columns(self, x: Array, uncertainty: Uncertainty) -> Scores:
+        found = {"chi2": uncertainty.chi2, "dof": uncertainty.dof}
+        if self.loss.name != "linear":
+            found["loss_scale_used"] = self.loss.scale
+        for j, name in enumerate(self.names):
+            found[f"fit.{name}"] = float(x[j])
+            found[f"stderr.{name}"] = float(uncertainty.stderr[j])
+        return found
+
+    def uncertainty_exhibits(self, uncertainty: Uncertainty, shown: slice) -> dict[str, Array]:
+        arrays = {"covariance": uncertainty.covariance, "free": np.array(self.names, dtype=str)}
+        if uncertainty.weights is not None:
+            arrays["weights"] = uncertainty.weights[shown]
+        return arrays

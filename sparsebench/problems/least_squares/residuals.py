@@ -1,6 +1,7 @@
 """Least squares for a residual given as a Python function."""
 
-import functools
+import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, as_floats
 from sparsebench.core.errors import Diverged, InputError
-from sparsebench.problems.least_squares.differences import central_differences, if_linear
-from sparsebench.problems.least_squares.problem import LeastSquares, Point
+from sparsebench.core.imports import resolve
+from sparsebench.problems.least_squares.differences import Column, Differences, Jacobian, norm
+from sparsebench.problems.least_squares.points import DensePoint, Point
+from sparsebench.problems.least_squares.problem import LeastSquares
 
-_EXACT_CUT = 1e-14
+_VANISHED = 1e-30  # of the first residual's norm, or of 1 if that is less
+_SIGN_CHANGES = 0.15  # the share of signs that a scattered point changes
 
 
 class Residuals(LeastSquares):
@@ -22,42 +26,84 @@ class Residuals(LeastSquares):
         residual: Callable[..., Any],
         jacobian: Callable[..., Any] | None,
         start: Array,
+        bounds: Array | None,
         tol: float,
+        names: list[str] | None = None,
     ) -> None:
-        self._residual, self._jacobian, self._start, self.tol = residual, jacobian, start, tol
-        self.size = len(start)
-        self.names = [f"p{i + 1}" for i in range(self.size)]
-        # A singular value below this share of the largest is the Jacobian's own error.
-        self.rank_cut = 1e-10 if jacobian is None else _EXACT_CUT
-        first = as_floats(residual(start.copy()), "the residual")
-        if not first.size or not np.isfinite(first).all():
+        super().__init__(names or [f"p{i + 1}" for i in range(len(start))], bounds, tol)
+        self._residual, self._jacobian, self._start = residual, jacobian, start
+        self.has_jacobian = jacobian is not None
+        for name, value, (lower, upper) in zip(self.names, start, self.bounds.T, strict=True):
+            if not lower < upper:
+                raise InputError(f"the lower bound of {name} must be below its upper bound")
+            if not lower <= value <= upper:
+                raise InputError(f"{name} starts at {value:g}, outside [{lower:g}, {upper:g}]")
+        self.first_residual = as_floats(residual(start.copy()), "the residual").ravel().copy()
+        if not self.first_residual.size or not np.isfinite(self.first_residual).all():
             raise InputError("the residual at the start is empty, or contains NaN or infinity")
-        self.rows = first.size
-        self.floor = 1e-40 * float(np.linalg.norm(first))
+        self.rows = self.first_residual.size
+        self.largest_zero = 1e-4 * norm(self.first_residual)
+        self.floor = _VANISHED * min(norm(self.first_residual), 1.0)
 
     def initial(self) -> Array:
         return self._start.copy()
 
-    def residual(self, p: Array) -> Array:
-        r = np.array(self._residual(p.copy()), dtype=float).ravel()
+    def raw_residual(self, p: Array) -> Array:
+        r = np.array(self._residual(p.copy()))
+        if r.dtype.char != "d":
+            # Python's own floats turn complex where NumPy's give NaN.
+            r = np.where(r.imag == 0, r.real, np.nan) if r.dtype.kind == "c" else r
+            r = r.astype(float)
         if r.size != self.rows:
             raise InputError(f"the residual changed its length from {self.rows} to {r.size}")
-        return r
+        return r if r.ndim == 1 else r.ravel()
 
     def trial_residual(self, p: Array) -> Array:
         """A trial step may leave the model's domain; that only makes it a bad step."""
         try:
-            return self.residual(p)
-        except (ArithmeticError, ValueError) as error:
-            if isinstance(error, InputError) or not (
-                isinstance(error, ArithmeticError) or "domain" in str(error)
+            return self.raw_residual(p)
+        except InputError:
+            raise
+        except (ArithmeticError, ValueError, TypeError) as error:
+            words = str(error)
+            if isinstance(error, ArithmeticError | np.linalg.LinAlgError) or any(
+                word in words for word in ("domain", "complex")
             ):
-                raise
-            return np.full(self.rows, np.nan)
+                return np.full(self.rows, np.nan)
+            raise
 
-    def jacobian(self, p: Array, r: Array | None = None) -> Array:
-        if self._jacobian is None:
-            return central_differences(self.trial_residual, p, self.residual(p) if r is None else r)
+    def probe(self, p: Array) -> Array:
+        """The residual far from where the user sent us, so no error there is theirs."""
+        with contextlib.suppress(Exception):
+            return self.raw_residual(p)
+        return np.full(self.rows, np.nan)
+
+    def explore(self, p: Array) -> DensePoint | None:
+        """Such a point with its Jacobian, if the model has both."""
+        with contextlib.suppress(Exception):
+            point = self.at(p)
+            if math.isfinite(point.cost) and np.isfinite(point.J).all():
+                return point
+        return None
+
+    def scattered(self, rng: np.random.Generator, decades: float) -> Array:
+        """The start, with each parameter scaled by up to so many decades, within its bounds."""
+        p = np.where(self._start != 0, self._start, rng.choice([-1.0, 1.0], self.size))
+        p *= 10 ** rng.uniform(-decades, decades, self.size)
+        p[rng.random(self.size) < _SIGN_CHANGES * min(decades - 0.5, 1)] *= -1
+        lower, upper = self.bounds
+        inside = lower + rng.random(self.size) * (upper - lower)
+        outside = (p < lower) | (p > upper)
+        return np.where(outside, np.where(np.isfinite(inside), inside, self._start), p)
+
+    def differences(self) -> Differences:
+        return Differences(self.trial_residual, self.bounds)
+
+    def raw_jacobian(self, p: Array) -> Array:
+        return self.at(p).jacobian.matrix if self._jacobian is None else self._given_jacobian(p)
+
+    def _given_jacobian(self, p: Array) -> Array:
+        assert self._jacobian is not None
         J = as_floats(self._jacobian(p.copy()), "the Jacobian")
         if J.shape != (self.rows, self.size) and not (
             J.ndim < 2 and J.size == self.rows * self.size
@@ -65,53 +111,39 @@ class Residuals(LeastSquares):
             raise InputError(
                 f"the Jacobian must have shape {(self.rows, self.size)}, not {J.shape}"
             )
-        return J.reshape(self.rows, self.size)
+        return J.reshape(self.rows, self.size).copy()
 
-    def at(self, p: Array) -> Point:
-        return _ResidualPoint(self, p)
+    def jacobian_at(
+        self, p: Array, raw: Array, differences: Differences, sharp: bool, known: dict[int, Column]
+    ) -> tuple[Jacobian, float]:
+        """The raw Jacobian, and the noise in the residual."""
+        if self._jacobian is None:
+            found = differences.jacobian(p, raw, sharp, known)
+        else:
+            found = Jacobian(self._given_jacobian(p), np.zeros(self.size), True)
+        if not math.isfinite(norm(found.matrix.ravel("K"))):
+            raise Diverged("the Jacobian is not finite here; try another start")
+        return found, differences.noise
 
+    def at(self, p: Array) -> DensePoint:
+        return DensePoint(p, self.trial_residual(p), self.loss, self._best_jacobian)
 
-def _scaled_svd(J: Array) -> tuple[Array, Array, Array, Array]:
-    """The columns' norms, and the SVD with those divided out."""
-    norms = np.sqrt(np.einsum("ij,ij->j", J, J))
-    if not np.isfinite(norms).all():
-        raise Diverged("the Jacobian is not finite here; try another start")
-    return norms, *np.linalg.svd(J / np.where(norms > 0, norms, 1.0), full_matrices=False)
+    def _best_jacobian(self, point: DensePoint) -> tuple[Jacobian, float]:
+        differences = self.differences()
+        found, noise = self.jacobian_at(point.p, point.raw, differences, True, {})
+        if len(point.with_jacobian(found, noise).factors.null) and not self.has_jacobian:
+            found = differences.lengthened(point.p, point.raw, found)
+        return found, noise
 
+    def stationarity_by_trial(self, point: Point) -> float:
+        return resolve(f"{__package__}.diagnosis:stationarity_by_trial")(self, point)
 
-class _ResidualPoint:
-    """The Jacobian is found on first use, so a rejected step costs one residual."""
-
-    def __init__(self, problem: Residuals, p: Array) -> None:
-        self.problem, self.p, self.r = problem, p, problem.trial_residual(p)
-        self.cost = 0.5 * float(self.r @ self.r)
-
-    @functools.cached_property
-    def _factors(self) -> tuple[Array, Array, Array]:
-        J, k = self.problem.jacobian(self.p, self.r), len(self.p)
-        norms, left, values, right = _scaled_svd(J)
-        cut = self.problem.rank_cut
-        if values[-1] <= cut * values[0] and cut > _EXACT_CUT:
-            exact = if_linear(self.problem.trial_residual, self.p, J)
-            if exact is not None:
-                (norms, left, values, right), cut = _scaled_svd(exact), _EXACT_CUT
-        rank = np.count_nonzero(values > cut * values[0])
-        R, z = np.zeros((k, k)), np.zeros(k)
-        R[:rank], z[:rank] = values[:rank, None] * right[:rank] * norms, self.r @ left[:, :rank]
-        return R, z, left[:, :rank]
-
-    @property
-    def R(self) -> Array:
-        return self._factors[0]
-
-    @property
-    def z(self) -> Array:
-        return self._factors[1]
-
-    def bend(self, step: Array) -> Array | None:
-        R, _, basis = self._factors
-        fraction, change = 0.1, np.zeros(len(step))
-        change[: basis.shape[1]] = (
-            self.problem.trial_residual(self.p + fraction * step) - self.r
-        ) @ basis
-        return 2 / fraction * (change / fraction - R @ step)
+    def undetermined(self, point: Point, stationary: bool) -> list[int]:
+        assert isinstance(point, DensePoint)
+        if (
+            stationary
+            and not len(point.factors.null)
+            and self.progress(point)[1] < 1e-7 * norm(point.r)
+        ):
+            return []
+        return resolve(f"{__package__}.diagnosis:undetermined")(self, point, stationary)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import Diverged
-from sparsebench.problems.least_squares.problem import LeastSquares, Point
+from sparsebench.problems.least_squares.points import Point
+from sparsebench.problems.least_squares.problem import LeastSquares
 
 _BLOWN_UP = 1e12
 _STEPS_ABOVE_START = 100  # an unstable step can also settle into a cycle
@@ -12,10 +13,10 @@ _STEPS_ABOVE_START = 100  # an unstable step can also settle into a cycle
 
 def follow(problem: LeastSquares, move: Callable[[Point], Array], remedy: str) -> Iterator[Array]:
     here = start = problem.at(problem.initial())
-    if problem.solved(problem.scores(here)):
+    if problem.progress(here)[0] <= problem.tol:
         yield here.p
     above = 0
-    while not problem.solved(problem.scores(here)):
+    while problem.progress(here)[0] > problem.tol:
         p = here.p + move(here)
         if (p == here.p).all():
             yield p

@@ -36,7 +36,7 @@ def draw_runs(axes: Any, runs: list[Run], x: str, y: str, name: str, style: dict
     if runs[0].form == "restarts":  # its runs need not try the same budgets
         tried = np.array([np.isin(steps, t["iteration"]) for t in traces])
         xs, ys = (
-            np.where(tried, v, np.ma.median(np.ma.array(v, mask=~tried), axis=0)) for v in (xs, ys)
+            np.where(tried, v, np.nanmedian(np.where(tried, v, np.nan), axis=0)) for v in (xs, ys)
         )
     across, up = steps if x == "iteration" else np.median(xs, axis=0), np.median(ys, axis=0)
     # A restart that took longer than one with a larger budget was only unlucky.

@@ -5,13 +5,27 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from sparsebench.core.arrays import Array
 from sparsebench.core.recorder import FAILURES
 from sparsebench.report.collection import Cell, Collection, Series
-from sparsebench.report.figures.palette import BLACK, GREY
+from sparsebench.report.figures.palette import BLACK, GREY, VERMILION
 from sparsebench.report.figures.style import Pages, add_legend, line_styles, panels, text
 
 _MOST_CIRCLES = 25
+_MOST_ERROR_BARS = 500
+_DOWN_WEIGHTED = 0.5
 _TURN = np.linspace(0, 2 * np.pi, 721)
+
+
+def _mark_points(
+    axes: Any, x: Array, y: Array, weights: Array | None, name: str, look: dict[str, Any]
+) -> None:
+    """With a cross for each point that a robust loss counts at under half."""
+    weak = np.zeros(len(x), bool) if weights is None else weights < _DOWN_WEIGHTED
+    axes.plot(x[~weak], y[~weak], gid=name, **look)
+    if weak.any():
+        crosses = {"marker": "x", "color": VERMILION, "markersize": 2 + look["markersize"]}
+        axes.plot(x[weak], y[weak], gid="down-weighted", **{**look, **crosses})
 
 
 def circles(collection: Collection) -> Pages:
@@ -34,9 +48,9 @@ def circles(collection: Collection) -> Pages:
         last = iterates[-1]
         ring(last, color=colour, linewidth=2)
         axes.plot(*last[:2], "+", color=colour, markersize=9)
-        axes.plot(
-            *points.T, "o", color=BLACK, markersize=4 if len(points) < 200 else 1, gid="points"
-        )
+        size = 4 if len(points) < 200 else 1
+        dots = {"marker": "o", "linestyle": "", "color": BLACK, "markersize": size}
+        _mark_points(axes, points[:, 0], points[:, 1], run.exhibit("weights"), "points", dots)
         # The whole circle, unless the points would shrink to a speck beside it.
         middle, reach = (
             (points.min(axis=0) + points.max(axis=0)) / 2,
@@ -90,16 +104,21 @@ def fit(collection: Collection) -> Pages:
             "color": BLACK,
             "markersize": 3 if len(y) < 500 else 1,
         }
-        top.plot(x, y, gid="data", **dots)
-        curve = run.exhibit("curve")
-        top.plot(
-            *(curve if curve is not None else (np.sort(x), model[np.argsort(x)])),
-            color=colour,
-            gid=best.legend,
-        )
+        sigma, curve, band = (run.exhibit(name) for name in ("sigma", "curve", "band"))
+        if sigma is not None and len(y) <= _MOST_ERROR_BARS:
+            top.errorbar(x, y, sigma, linestyle="", color=GREY, linewidth=0.8, zorder=1)
+        _mark_points(top, x, y, run.exhibit("weights"), "data", dots)
+        if curve is None:
+            curve = np.array([np.sort(x), model[np.argsort(x)]])
+        top.plot(*curve, color=colour, gid=best.legend)
+        if band is not None and np.isfinite(band).all():
+            edges = curve[1] - band, curve[1] + band
+            top.fill_between(curve[0], *edges, color=colour, alpha=0.25, linewidth=0)
+            top.plot([], [], color=colour, alpha=0.25, linewidth=7, gid="95% confidence")
         top.set(title=text(cell.title), ylabel=text(names[-1] or "y"))
         bottom.axhline(0, color=colour, linewidth=1)
-        bottom.plot(x, y - model, **dots)
-        bottom.set(xlabel=text(across), ylabel="residual")
+        residuals = (y - model) / (1.0 if sigma is None else sigma)
+        _mark_points(bottom, x, residuals, run.exhibit("weights"), "data", dots)
+        bottom.set(xlabel=text(across), ylabel="residual" if sigma is None else "residual / σ")
         add_legend(figure)
         yield figure

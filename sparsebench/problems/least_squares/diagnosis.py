@@ -1,0 +1,172 @@
+"""Tell a minimum from a place where the slope has merely vanished.
+
+Where the Jacobian has lost rank, a small gradient proves nothing. The fit may be on a plateau, or far
+along a valley to infinity. It has converged only if the cost rises both ways in each lost direction,
+or if the model is redundant, which means that it lacks the same rank everywhere.
+"""
+
+import math
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.problems.least_squares.differences import norm
+from sparsebench.problems.least_squares.points import DensePoint, factorise
+from sparsebench.problems.least_squares.problem import STALLED_NEAR_OPTIMUM
+from sparsebench.problems.least_squares.residuals import Residuals
+
+_EPS = float(np.finfo(float).eps)
+_SWAMPED = 1e-6
+_VISIBLE = 0.02  # a change in the residual, relative to its norm, that a probe aims for
+_RISE = 1e-6  # a relative change in cost that is not rounding
+_PROBES = 24
+_FARTHEST = 1e6  # times the terms of the model; beyond that a probe sees only rounding
+_LINEAR = 1e-9
+_NEAR = 1e-4, 1e-3, 1e-2, 0.1  # shares of a parameter's size
+_OTHER_POINTS = 8
+_INVOLVED = 0.1  # a parameter's least share of a direction, to be named
+_SINGULAR, _NEARLY_LEVEL = 1e-2, 1e-4
+_WEAK = 1e-4  # the least singular value of unit columns, below which a stalled fit is in a valley
+
+
+def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> list[int]:
+    """The parameters that the data do not determine here, unless the model is just redundant."""
+    free = problem.free_at(point)
+    if not free.any():
+        return []
+    if not point.J.any():
+        return np.flatnonzero(free).tolist()
+    dead = free & (point.factors.norms == 0)
+    lost = [j for j in np.flatnonzero(dead).tolist() if _is_plateau(problem, point, j)]
+    live = np.flatnonzero(free & ~dead)
+    if not len(live):
+        return lost
+    factors = point.factors
+    if len(live) < problem.size:
+        factors = factorise(point.J[:, live], point.jacobian.errors[live])
+    flat = []
+    for direction in () if _is_linear(problem, point, live) else factors.null:
+        full = np.zeros(problem.size)
+        full[live] = direction
+        changes = [_profile(problem, point, factors.basis, side * full)[0] for side in (1, -1)]
+        if min(changes) < -_RISE:
+            lost += _involved(live, direction * factors.norms)
+        elif min(changes) < _RISE:
+            flat += _involved(live, direction * factors.norms)
+    if flat and not lost and not _has_more_rank_elsewhere(problem, live, factors.rank):
+        flat = []
+    # Terms that have grown until their rounding swamps the residual have run along a valley.
+    terms = factors.norms * np.abs(point.p[live])
+    if _EPS * terms.max() > _SWAMPED * max(norm(point.r), norm(problem.first_residual)):
+        flat += _involved(live, terms)
+    if not stationary and not lost and not flat and factors.rank:
+        _, values, right = np.linalg.svd(factors.R[: factors.rank] / factors.norms)
+        if values[-1] < _WEAK:
+            lost = _involved(live, right[factors.rank - 1])
+        reach = factors.norms * np.maximum(np.abs(point.p), np.abs(problem.initial()))[live]
+        lost += live[(reach > 0) & (reach < _WEAK * norm(point.r))].tolist()
+    return sorted({*lost, *flat})
+
+
+def _is_linear(problem: Residuals, point: DensePoint, live: Array) -> bool:
+    """By one long step. A linear model has no valleys, and its Jacobian is exact."""
+    sizes = np.abs(point.p[live]) + norm(point.r) / point.factors.norms[live]
+    step = np.zeros(problem.size)
+    step[live] = sizes * np.cos(np.arange(len(live)))
+    step = problem.move(point.p, step) - point.p
+    miss = problem.probe(point.p + step) - point.raw - point.jacobian.matrix @ step
+    return norm(miss) < _LINEAR * float(np.abs(step) @ point.factors.norms)
+
+
+def _involved(parameters: Array, direction: Array) -> list[int]:
+    return parameters[np.abs(direction) >= _INVOLVED * np.abs(direction).max()].tolist()
+
+
+def _profile(
+    problem: Residuals, point: DensePoint, basis: Array, direction: Array
+) -> tuple[float, float]:
+    """The relative change in cost some way along a direction, refitted in `basis`; and how far."""
+    aim = _VISIBLE * norm(point.r)
+    short, long, distance = 0.0, math.inf, aim
+    change = np.zeros(len(point.r))
+    norms = point.factors.norms
+    farthest = _FARTHEST * (norm(point.r) + np.abs(point.p) @ norms) / (np.abs(direction) @ norms)
+    for _ in range(_PROBES):
+        if distance > farthest:
+            break
+        moved = problem.loss.fold(problem.probe(problem.move(point.p, distance * direction)))
+        size = norm(moved - point.r)
+        if size <= 3 * aim:
+            short, change = distance, moved - point.r
+            if size >= aim / 3:
+                break
+        else:
+            long = distance
+        distance = (
+            math.sqrt(short * long) if 0 < short * long < math.inf else 30 * short or long / 30
+        )
+    change -= basis @ (change @ basis)
+    return float(change @ (point.r + 0.5 * change)) / point.cost, short
+
+
+def _is_plateau(problem: Residuals, point: DensePoint, j: int) -> bool:
+    """For a parameter with no slope: false if the model ignores it, or it is at a true minimum."""
+
+    def residual_at(value: float) -> Array:
+        moved = point.p.copy()
+        moved[j] = np.clip(value, *problem.bounds[:, j])
+        return problem.probe(moved)
+
+    value, size = point.p[j], abs(point.p[j]) or 1.0
+    if all(
+        np.array_equal(residual_at(value + far * size), point.raw) for far in (1, -1, 1e6, -1e6)
+    ):
+        # If the model reads it at all, NaN will show that.
+        bounded = np.isfinite(problem.bounds[:, j]).any()
+        return bool(bounded) or not np.array_equal(residual_at(math.nan), point.raw)
+    size = max(size, abs(problem.initial()[j]))
+    for side in (1, -1):
+        residuals = (problem.loss.fold(residual_at(value + side * near * size)) for near in _NEAR)
+        rises = (0.5 * norm(r) ** 2 / point.cost - 1 for r in residuals)
+        if not next((rise for rise in rises if not abs(rise) < _RISE), 0.0) > 0:
+            return True
+    return False
+
+
+def _has_more_rank_elsewhere(problem: Residuals, live: Array, rank: int) -> bool:
+    if rank == problem.rows:
+        return False
+    rng = np.random.default_rng(0)
+    for spread in np.linspace(0.1, 2.5, _OTHER_POINTS):
+        other = problem.explore(problem.scattered(rng, spread))
+        if other is None:
+            continue
+        if factorise(other.J[:, live], 30 * other.jacobian.errors[live]).rank > rank:
+            return True
+    return False
+
+
+def stationarity_by_trial(problem: Residuals, point: DensePoint) -> float:
+    """As the linear model has it in J's strong directions, and as trials do in its weak ones."""
+    free, length = problem.free_at(point), norm(point.r)
+    norms, sizes = point.factors.norms, np.maximum(np.abs(point.p), np.abs(problem.initial()))
+    # A unit of each parameter changes the residual by its own norm, unless that takes too long a step.
+    units = free * np.minimum(length / np.maximum(norms, 1e-300), np.where(sizes > 0, sizes, 1.0))
+    left, values, right = np.linalg.svd(point.R * units)
+    slopes, weak = point.z @ left, values < _SINGULAR * length
+    removable = norm(slopes[~weak]) ** 2
+    if removable > (_NEARLY_LEVEL * length) ** 2:
+        return math.inf
+    basis = point.factors.basis @ left[: point.factors.rank, ~weak]
+    for slope, direction in zip((slopes * values)[weak], right[weak] * units, strict=True):
+        if slope and direction.any():
+            trials = [_profile(problem, point, basis, side * direction) for side in (1, -1)]
+            if min(trials)[0] < _RISE:
+                return math.inf
+            curvature = min(2 * rise * point.cost / distance**2 for rise, distance in trials)
+            removable += slope**2 / curvature
+    stationarity = math.sqrt(removable) / length
+    # Trials resolve less than a gradient does: this is a cost within 1e-8 of the minimum's.
+    return (
+        min(stationarity, STALLED_NEAR_OPTIMUM) if stationarity <= _NEARLY_LEVEL else stationarity
+    )

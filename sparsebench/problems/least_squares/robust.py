@@ -1,0 +1,56 @@
+"""Give a problem its robust loss, estimating the scale from the residuals if none is given."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.problems.least_squares.levenberg_marquardt import best_fit, refit
+from sparsebench.problems.least_squares.losses import EFFICIENT_SCALES, Loss, checked_loss
+from sparsebench.problems.least_squares.problem import LeastSquares
+
+Fit = TypeVar("Fit", bound=LeastSquares)
+
+_DEVIATIONS_PER_MEDIAN = 1.4826  # of normal errors' absolute values
+_ROUNDS, _SETTLED = 20, 0.95
+_NEARLY_ABSOLUTE = 0.05  # a scale, in deviations of the plain fit's residuals
+_SMALLEST = 1e-8  # of the largest residual; exact inliers would shrink the scale for ever
+
+
+def _deviation(r: Array, parameters: int) -> float:
+    """From the median, without the smallest residuals, which a fit can make zero at will."""
+    sizes = np.sort(np.abs(r))
+    spare = sizes[min(parameters, len(r) - 1) :]
+    return max(_DEVIATIONS_PER_MEDIAN * float(np.median(spare)), _SMALLEST * sizes[-1]) or 1.0
+
+
+def _estimate_deviation(problem: LeastSquares) -> float:
+    """Alternate a Cauchy fit and the deviation of its residuals, from two starts.
+
+    One is the problem's own. The other is near the fit of least absolute values, which a poor start
+    does not spoil, nor do outliers in y.
+    """
+    plain = _deviation(problem.raw_residual(best_fit(problem).point.p), problem.size)
+    absolute = best_fit(problem.with_loss(Loss("soft_l1", _NEARLY_ABSOLUTE * plain))).point.p
+    found = []
+    for p in (problem.with_loss(Loss("cauchy")).initial(), absolute):
+        deviation = _deviation(problem.raw_residual(p), problem.size)
+        for _ in range(_ROUNDS):
+            p = refit(problem.with_loss(Loss("cauchy", EFFICIENT_SCALES["cauchy"] * deviation)), p)
+            last, deviation = deviation, _deviation(problem.raw_residual(p), problem.size)
+            if deviation > _SETTLED * last:
+                break
+        found.append(min(last, deviation))
+    return min(found)
+
+
+def with_loss(problem: Fit, name: str, scale: float | None) -> Fit:
+    """The scale is part of the problem, so every solver gets the same; no fit made here is kept."""
+    name, scale = checked_loss(name, scale)
+    if name == "linear":
+        return problem
+    if scale is None:
+        with np.errstate(all="ignore"):
+            scale = EFFICIENT_SCALES[name] * _estimate_deviation(problem)
+    problem.loss = Loss(name, scale)
+    return problem

@@ -1,0 +1,104 @@
+"""Tables of what the solvers found: fitted parameters, their errors, and ellipsoids."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.recorder import FAILURES
+from sparsebench.experiment.results import Run
+from sparsebench.report.collection import Collection
+from sparsebench.report.table import Figure, Table, number
+
+_LEAST_CORRELATION = 0.1
+_MOST_COMPONENTS = 10
+
+
+def answer_tables(collection: Collection) -> list[Table]:
+    def table(name: str, title: str, *columns: str, note: str = "") -> Table:
+        return Table(name, title, ["dataset", *collection.keys, "solver", *columns], note=note)
+
+    fits = table("fits", "Fitted parameters", "parameter", "estimate", "standard error")
+    goodness = table("goodness", "Goodness of fit", "χ²", "dof", "χ²/dof", "loss scale")
+    correlations = table(
+        "correlations", "Correlations of the estimates", "parameter", "with", "correlation",
+        note=f"Those under {_LEAST_CORRELATION} in size are left out.",
+    )  # fmt: skip
+    ellipsoids = table("ellipsoids", "Enclosing ellipsoids", "quantity", "value", "vector")
+    for leading, run in _best_runs(collection):
+        fits.rows += ([*leading, *row] for row in _estimates(run))
+        if "chi2" in run.values:
+            goodness.rows.append([*leading, *_goodness(run)])
+            correlations.rows += ([*leading, *row] for row in _correlations(run))
+        if "volume_bound" in run.values:
+            ellipsoids.rows += ([*leading, *row] for row in _ellipsoid(run))
+    return [fits, goodness, correlations, ellipsoids]
+
+
+def _best_runs(collection: Collection) -> Iterator[tuple[list[object], Run]]:
+    """Each cell's lowest objective, among the runs that converged if any did, and its labels."""
+    for cell in collection.cells:
+        run, label = min(
+            ((series.runs[0], series.label) for series in cell.series.values()),
+            key=lambda pair: (
+                pair[0].status != "converged",
+                pair[0].values.get("objective", math.inf),
+            ),
+        )
+        if run.status not in FAILURES:
+            label += "" if run.status == "converged" else f" ({run.status})"
+            yield [*collection.identify(cell), label], run
+
+
+def _estimates(run: Run) -> Iterator[list[object]]:
+    for key, value in run.values.items():
+        if key.startswith("fit."):
+            error = run.values.get(f"stderr.{key[4:]}")
+            # Enough digits to show the standard error's first three.
+            digits = math.ceil(math.log10(abs(value) / error)) + 3 if value and error else 10
+            estimate = Figure(f"{value:.{min(max(digits, 7), 15)}g}", value)
+            yield [
+                key[4:],
+                estimate,
+                Figure("fixed", 0.0) if error == 0 and run.values.get("chi2") else number(error),
+            ]
+
+
+def _goodness(run: Run) -> list[Figure]:
+    chi2, dof = run.values["chi2"], run.values["dof"]
+    reduced, scale = chi2 / dof if dof > 0 else None, run.values.get("loss_scale_used")
+    return [number(chi2, ".6g"), number(dof, ".6g"), number(reduced, ".4g"), number(scale)]
+
+
+def _correlations(run: Run) -> Iterator[list[object]]:
+    covariance, names = run.exhibit("covariance"), run.exhibit("free")
+    if covariance is None or names is None:
+        return
+    for i, j in itertools.combinations(range(len(names)), 2):
+        spread = math.sqrt(covariance[i, i] * covariance[j, j])
+        if abs(covariance[i, j]) > _LEAST_CORRELATION * spread:
+            yield [str(names[i]), str(names[j]), number(covariance[i, j] / spread, "+.3f")]
+
+
+def _vector(values: Array, style: str) -> str:
+    shown = [format(value, style) for value in values[:_MOST_COMPONENTS]]
+    return f"({', '.join(shown + ['…'] * (len(values) > _MOST_COMPONENTS))})"
+
+
+def _ellipsoid(run: Run) -> Iterator[list[object]]:
+    center, root = run.exhibit("center"), run.exhibit("root")
+    if center is None or root is None:
+        return
+    half = len(center) / 2
+    log_volume = run.values["objective"] + half * math.log(math.pi) - math.lgamma(half + 1)
+    with np.errstate(over="ignore"):
+        volume = float(np.exp(log_volume))
+    text = f"{volume:.7g}" if 0 < volume < math.inf else f"exp({log_volume:.7g})"
+    yield ["centre", number(None), _vector(center, ".10g")]
+    yield ["volume", Figure(text, volume), ""]
+    _, lengths, directions = np.linalg.svd(root)
+    for rank, (length, direction) in enumerate(zip(lengths, directions, strict=True), 1):
+        sign = np.sign(direction[np.abs(direction).argmax()])
+        yield [f"semi-axis {rank}", number(float(length), ".7g"), _vector(sign * direction, "z.4f")]
