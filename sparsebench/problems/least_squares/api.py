@@ -175,12 +175,8 @@ def fit_curve(
         problem = ModelFit(x, y, sigma, model, jac, checked_start(start), as_number(tol, "tol"))
         problem = with_loss(problem, loss, loss_scale)
         outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-        fields = (
-            problem.whole(outcome.x),
-            *_fields(problem, outcome),
-            problem.all_names,
-            problem.free,
-        )
+        fields: list[Any] = [problem.whole(outcome.x), *_fields(problem, outcome)]
+        fields += [problem.all_names, problem.free]
         return CurveResult(*fields)
 
 
