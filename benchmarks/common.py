@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from sparsebench import api
-from sparsebench.experiment import plan
-from sparsebench.experiment.loading import Loader
+from sparsebench.config import plan
+from sparsebench.execution.loading import Loader
 from sparsebench.report.table import Table, as_markdown, duration
 
 HERE = Path(__file__).parent

@@ -18,7 +18,8 @@ from sparsebench.report.table import duration
 SECOND_RUN = """
 import time
 from sparsebench import api
-from sparsebench.experiment import loading, plan
+from sparsebench.execution import loading
+from sparsebench.config import plan
 start = time.perf_counter()
 experiment = api.read_experiment({{"problem": "lasso", "solvers": "ista", "lam": 1,
                                   "dataset": {{"libsvm": "mnist", "preprocess": "{}"}}}})

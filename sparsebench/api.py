@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 from sparsebench.core.arrays import as_count, as_number
 from sparsebench.core.errors import InputError, unknown
-from sparsebench.experiment.folder import Folder
-from sparsebench.experiment.results import Results
 from sparsebench.report import table as rendering
 from sparsebench.report.collection import Collection
 from sparsebench.report.figures import figures_of
 from sparsebench.report.table import Table
 from sparsebench.report.tables import tables_for
+from sparsebench.store.folder import Folder
+from sparsebench.store.results import Results
 
 if TYPE_CHECKING:
-    from sparsebench.experiment.document import Source
-    from sparsebench.experiment.runner import Progress
-    from sparsebench.experiment.specs import Experiment
+    from sparsebench.config.document import Source
+    from sparsebench.config.specs import Experiment
+    from sparsebench.execution.runner import Progress
 
 Location = str | os.PathLike[str]
 
@@ -50,7 +50,7 @@ class Comparison:
 
 
 def read_experiment(config: "Source", settings: Iterable[str] = ()) -> "Experiment":
-    from sparsebench.experiment.config import read_config
+    from sparsebench.config.reader import read_config
 
     return read_config(config, settings, figures_of)
 
@@ -74,7 +74,7 @@ def run(
 
     A solver that fails does not raise: see `failures` on the results.
     """
-    from sparsebench.experiment.runner import run_experiment
+    from sparsebench.execution.runner import run_experiment
 
     experiment = read_experiment(config, [set] if isinstance(set, str) else set)
     folder = default_folder(experiment) if out is None else Path(out).expanduser()
@@ -171,8 +171,8 @@ def catalogue() -> dict[str, Table]:
 
 
 def config_schema() -> str:
-    from sparsebench.experiment import registry
-    from sparsebench.experiment.json_schema import json_schema
+    from sparsebench.config import registry
+    from sparsebench.config.json_schema import json_schema
 
     figures = {figure for problem in registry.kinds() for figure in figures_of(problem)}
     return json.dumps(json_schema(figures), indent=1, ensure_ascii=False) + "\n"

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from sparsebench.config import registry
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.problem import Data
 from sparsebench.core.recorder import Budget, Recorder
 from sparsebench.core.solver import import_requirements
 from sparsebench.core.tape import Tape
 from sparsebench.datasets import sources, synthetic
-from sparsebench.experiment import registry
 
 Case = tuple[str, Data, dict[str, Any]]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.recorder import FAILURES
-from sparsebench.experiment.results import Run
 from sparsebench.report.collection import Collection
 from sparsebench.report.table import Figure, Table, number
+from sparsebench.store.results import Run
 
 _LEAST_CORRELATION = 0.1
 _MOST_COMPONENTS = 10

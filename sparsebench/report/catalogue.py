@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from sparsebench.config import code, registry
+from sparsebench.config.entries import PROBLEM_ARGUMENTS, leading_arguments
+from sparsebench.config.text import describe_value
 from sparsebench.core.errors import InputError
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import options_of
 from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
-from sparsebench.experiment import code, registry
-from sparsebench.experiment.entries import PROBLEM_ARGUMENTS, leading_arguments
-from sparsebench.experiment.text import describe_value
 from sparsebench.report.figures import figures_of
 from sparsebench.report.table import Table
 

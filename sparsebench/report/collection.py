@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError
 from sparsebench.core.recorder import FAILURES, STATUSES
-from sparsebench.experiment.results import Results, Run
-from sparsebench.experiment.text import describe_values
+from sparsebench.store.results import Results, Run
 
 
 def first_reaching(run: Run, target: float, column: str) -> float:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from sparsebench.config.plan import digest
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.imports import resolve
-from sparsebench.experiment.folder import Folder
-from sparsebench.experiment.plan import digest
 from sparsebench.report.collection import Collection
 from sparsebench.report.figures import default_figures, figures_of
 from sparsebench.report.tables import tables_for
+from sparsebench.store.folder import Folder
 
 FORMATS = "png", "svg", "pdf", "html"
 _MOST_PAGES = 4

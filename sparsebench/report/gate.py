@@ -13,7 +13,6 @@ from typing import NamedTuple
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.recorder import OUT_OF_TIME
 from sparsebench.core.targets import target_name
-from sparsebench.experiment.results import Results, Run
 from sparsebench.report import trials
 from sparsebench.report.collection import (
     Cell,
@@ -25,6 +24,7 @@ from sparsebench.report.collection import (
     series_label,
 )
 from sparsebench.report.table import Table, duration
+from sparsebench.store.results import Results, Run
 
 _SEVERITY = {"converged": 0, "budget": 1, "stalled": 1, "skipped": 2}  # failures are 3
 _ROUNDING = 1.05  # a curve that passes just above a target, on another BLAS, still meets it

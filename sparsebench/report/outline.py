@@ -1,8 +1,8 @@
 """The plan that `--dry-run` prints."""
 
-from sparsebench.experiment import plan
-from sparsebench.experiment.specs import Experiment
-from sparsebench.experiment.text import describe_values
+from sparsebench.config import plan
+from sparsebench.config.specs import Experiment
+from sparsebench.config.text import describe_values
 from sparsebench.report.table import Table
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sparsebench.experiment.text import describe_value, to_cell
+from sparsebench.config.text import describe_value, to_cell
 
 
 class Figure(NamedTuple):

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
 
 from sparsebench.core.targets import target_name
-from sparsebench.experiment.results import Run
 from sparsebench.report.collection import Cell, Collection
 from sparsebench.report.figures.style import Pages, line_styles, panels, text
 from sparsebench.report.ranking import time_matrix
+from sparsebench.store.results import Run
 
 _FLOOR = 1e-16
 _LOG_FROM_RATIO = 15  # of the longest curve's end to the shortest's

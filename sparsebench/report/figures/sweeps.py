@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sparsebench.experiment.text import describe_values
+from sparsebench.config.text import describe_values
 from sparsebench.report.collection import Collection, Series, series_label
 
 Line = list[tuple[float, Series]]

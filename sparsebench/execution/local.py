@@ -6,13 +6,13 @@ import logging
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+from sparsebench.config import environment
 from sparsebench.core.errors import InputError, Skip
 from sparsebench.core.problem import Optimum
 from sparsebench.core.recorder import Curve
 from sparsebench.core.tape import Tape
-from sparsebench.experiment import environment
-from sparsebench.experiment.pool import Lost, Pool
-from sparsebench.experiment.tasks import Bench, Record, Setup, Task, make_record
+from sparsebench.execution.pool import Lost, Pool
+from sparsebench.execution.tasks import Bench, Record, Setup, Task, make_record
 
 
 class Executor(Protocol):

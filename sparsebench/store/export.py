@@ -10,16 +10,16 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from sparsebench.config.plan import digest
+from sparsebench.config.specs import Values
+from sparsebench.config.text import to_cell
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Optimum
 from sparsebench.datasets.files import digest as file_digest
-from sparsebench.experiment import folder as names
-from sparsebench.experiment.cache import Cache
-from sparsebench.experiment.folder import Folder
-from sparsebench.experiment.plan import digest
-from sparsebench.experiment.specs import Values
-from sparsebench.experiment.text import to_cell
+from sparsebench.store import folder as names
+from sparsebench.store.cache import Cache
+from sparsebench.store.folder import Folder
 
 FORMAT_VERSION = 1
 RULES = 2  # how runs are measured; results without it follow those of release 0.1

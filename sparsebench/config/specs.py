@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sparsebench.config.code import Code
 from sparsebench.core.problem import Kind
 from sparsebench.core.recorder import Budget
 from sparsebench.datasets.preprocess import Preprocess
-from sparsebench.experiment.code import Code
 
 Values = dict[str, Any]
 

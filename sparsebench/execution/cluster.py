@@ -12,10 +12,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from sparsebench.config import environment
 from sparsebench.core.errors import InputError
-from sparsebench.experiment import environment
-from sparsebench.experiment.local import lost
-from sparsebench.experiment.tasks import Instance, Record, Setup, Task
+from sparsebench.execution.local import lost
+from sparsebench.execution.tasks import Instance, Record, Setup, Task
 
 _CONNECT_SECONDS = 10
 _BATCHES_PER_WORKER = 4  # each costs a process's start-up
@@ -105,7 +105,7 @@ def _run_in_process(payload: bytes) -> bytes:
     from distributed.worker import thread_state
 
     worker, key = get_worker(), thread_state.key
-    command = [sys.executable, "-m", "sparsebench.experiment.node"]
+    command = [sys.executable, "-m", "sparsebench.execution.node"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         assert child.stdin is not None and child.stdout is not None
         child.stdin.write(payload)

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from sparsebench.config import code, entries, grid, importing, plan, registry
+from sparsebench.config.document import Document, Source
+from sparsebench.config.entries import PROBLEM_ARGUMENTS
+from sparsebench.config.schema import Config, Stop
+from sparsebench.config.specs import Experiment
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.parameters import check_options, missing_options, options_of
 from sparsebench.core.recorder import Budget
 from sparsebench.core.solver import traits_of
-from sparsebench.experiment import code, entries, grid, importing, plan, registry
-from sparsebench.experiment.document import Document, Source
-from sparsebench.experiment.entries import PROBLEM_ARGUMENTS
-from sparsebench.experiment.schema import Config, Stop
-from sparsebench.experiment.specs import Experiment
 
 
 def read_config(

@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
 
+from sparsebench.config import registry
+from sparsebench.config.entries import PROBLEM_ARGUMENTS
+from sparsebench.config.schema import Config, Range
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import adapter_for, options_of
 from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
-from sparsebench.experiment import registry
-from sparsebench.experiment.entries import PROBLEM_ARGUMENTS
-from sparsebench.experiment.schema import Config, Range
 
 _TEXT = {"type": "string"}
 

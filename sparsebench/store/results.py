@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from sparsebench.config.text import text_of, value_of
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Optimum
 from sparsebench.core.recorder import FAILURES, STATUSES
 from sparsebench.core.targets import targets_for
-from sparsebench.experiment import folder as names
-from sparsebench.experiment.export import FORMAT_VERSION
-from sparsebench.experiment.text import text_of, value_of
+from sparsebench.store import folder as names
+from sparsebench.store.export import FORMAT_VERSION
 
 _TEXT_COLUMNS = "dataset", "solver", "status", "reason", "form", "instance"
 _DAMAGE = OSError, ValueError, KeyError, IndexError, TypeError, csv.Error, zipfile.BadZipFile

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from sparsebench.config import yaml_file
+from sparsebench.config.yaml_file import Where
 from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.core.parameters import OptionError
-from sparsebench.experiment import yaml_file
-from sparsebench.experiment.yaml_file import Where
 
 Model = TypeVar("Model", bound=BaseModel)
 Source = str | os.PathLike[str] | Mapping[str, Any]

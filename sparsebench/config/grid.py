@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sparsebench.config.document import Document
+from sparsebench.config.entries import PROBLEM_ARGUMENTS, preprocessing, solver_value
+from sparsebench.config.schema import Range
+from sparsebench.config.specs import Axis, DatasetSpec, SolverSpec
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError, LimitError, spelled, unknown
 from sparsebench.core.parameters import check_option, options_of
 from sparsebench.core.problem import Kind
-from sparsebench.experiment.document import Document
-from sparsebench.experiment.entries import PROBLEM_ARGUMENTS, preprocessing, solver_value
-from sparsebench.experiment.schema import Range
-from sparsebench.experiment.specs import Axis, DatasetSpec, SolverSpec
 
 
 def require_grid_size(points: float) -> None:

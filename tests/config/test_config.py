@@ -8,7 +8,7 @@ import pytest
 
 import sparsebench as sb
 from sparsebench import api
-from sparsebench.experiment import plan, yaml_file
+from sparsebench.config import plan, yaml_file
 from tests.helpers import cli, lasso_config, write
 
 CONFIGS = Path(__file__).parents[2] / "configs"

@@ -8,10 +8,10 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from sparsebench.config.plan import digest
+from sparsebench.config.specs import Experiment
 from sparsebench.core.errors import InputError
 from sparsebench.datasets.files import replacing
-from sparsebench.experiment.plan import digest
-from sparsebench.experiment.specs import Experiment
 
 MANIFEST, SUMMARY, TRACES = "manifest.json", "summary.csv", "traces.csv"
 SOLUTIONS, EXHIBITS = "solutions.npz", "exhibits.npz"

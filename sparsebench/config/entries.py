@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from sparsebench.config import code, registry
+from sparsebench.config.document import Document
+from sparsebench.config.specs import DatasetSpec, SolverSpec, Values
+from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError, nearest, spelled, unknown
 from sparsebench.core.parameters import check_option, check_options, options_of
 from sparsebench.core.problem import Kind
 from sparsebench.core.solver import traits_of
 from sparsebench.datasets import named, sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
-from sparsebench.experiment import code, registry
-from sparsebench.experiment.document import Document
-from sparsebench.experiment.specs import DatasetSpec, SolverSpec, Values
-from sparsebench.experiment.text import describe_values
 
 Spec = TypeVar("Spec", DatasetSpec, SolverSpec)
 

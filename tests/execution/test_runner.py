@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sparsebench as sb
-from sparsebench.experiment import runner
+from sparsebench.execution import runner
 from sparsebench.testing import check_solver
 from tests.helpers import ISTA, SMALL, cli, lasso_config, snapshot, without_times, write
 
@@ -126,7 +126,7 @@ def test_only_what_is_new_is_run(run):
 
 
 def test_another_machine_or_library_version_runs_again(run, monkeypatch):
-    from sparsebench.experiment import environment
+    from sparsebench.config import environment
 
     run(lasso_config())
     installed = environment._installed()
@@ -317,8 +317,8 @@ def test_a_missing_package_skips_its_solver(run, here):
 
 @pytest.mark.parametrize("problem", ["lasso", "recovery", "circle", "least-squares", "ellipsoid"])
 def test_check_solver(problem):
+    from sparsebench.config.registry import kinds
     from sparsebench.core.imports import resolve
-    from sparsebench.experiment.registry import kinds
 
     check_solver(resolve(next(iter(kinds()[problem].solvers.values()))), problem)
     with pytest.raises(AssertionError, match="stalled"):

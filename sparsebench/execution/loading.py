@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sparsebench.config.plan import Draw, digest
+from sparsebench.config.specs import Experiment
 from sparsebench.core.arrays import is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import options_of
@@ -12,8 +14,6 @@ from sparsebench.core.problem import Data
 from sparsebench.core.recorder import describe_error
 from sparsebench.datasets import files, named, sources
 from sparsebench.datasets.preprocess import preprocess
-from sparsebench.experiment.plan import Draw, digest
-from sparsebench.experiment.specs import Experiment
 
 
 class Loader:

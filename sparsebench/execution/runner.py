@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from sparsebench.config import environment, importing, plan
+from sparsebench.config.plan import Cell, Draw, digest
+from sparsebench.config.specs import Experiment
+from sparsebench.config.text import describe_values
 from sparsebench.core.arrays import is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data, Optimum
-from sparsebench.experiment import cache as caches
-from sparsebench.experiment import environment, importing, plan
-from sparsebench.experiment.export import Row, export, require_writable_format
-from sparsebench.experiment.folder import Folder
-from sparsebench.experiment.loading import Loader
-from sparsebench.experiment.local import Executor, Local
-from sparsebench.experiment.plan import Cell, Draw, digest
-from sparsebench.experiment.results import Results
-from sparsebench.experiment.specs import Experiment
-from sparsebench.experiment.tasks import Instance, Setup, Task
-from sparsebench.experiment.text import describe_values
+from sparsebench.execution.loading import Loader
+from sparsebench.execution.local import Executor, Local
+from sparsebench.execution.tasks import Instance, Setup, Task
+from sparsebench.store import cache as caches
+from sparsebench.store.export import Row, export, require_writable_format
+from sparsebench.store.folder import Folder
+from sparsebench.store.results import Results
 
 Progress = Callable[[int, int, int], None]  # runs finished, of them reused, in all
 
@@ -46,7 +46,7 @@ def run_experiment(
         stack.callback(importing.deactivate)
         executor: Executor = Local(jobs)
         if scheduler:
-            from sparsebench.experiment.cluster import Cluster
+            from sparsebench.execution.cluster import Cluster
 
             executor = stack.enter_context(contextlib.closing(Cluster(scheduler)))
         folder.private.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sparsebench.experiment.specs import Axis, DatasetSpec, Experiment, SolverSpec, Values
+from sparsebench.config.specs import Axis, DatasetSpec, Experiment, SolverSpec, Values
 
 
 @dataclass(frozen=True)

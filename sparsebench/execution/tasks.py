@@ -14,6 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsebench.config import environment, importing, registry
+from sparsebench.config.code import Code
+from sparsebench.config.plan import Variant
+from sparsebench.config.specs import Values
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.errors import InputError, Skip
@@ -21,10 +25,7 @@ from sparsebench.core.problem import Data, Optimum, Problem
 from sparsebench.core.recorder import FAILURES, OUT_OF_TIME, Budget, Curve, Recorder, describe_error
 from sparsebench.core.solver import import_requirements, traits_of
 from sparsebench.core.tape import Tape
-from sparsebench.experiment import environment, importing, registry
-from sparsebench.experiment.code import Code
-from sparsebench.experiment.plan import Variant
-from sparsebench.experiment.specs import Values
+from sparsebench.store.record import Record
 
 _WARM_UP_ITERATIONS = 3
 # A peer's layers of Python take a few calls to reach full speed, which shows on tiny problems.
@@ -64,18 +65,6 @@ class Task(NamedTuple):
     variant: int
     repeat: int
     exhibits: bool  # whether to keep the arrays that figures use
-
-
-class Record(NamedTuple):
-    """A finished run, ready to store."""
-
-    key: str
-    reusable: bool
-    outcome: str  # JSON: status, reason, trace columns, and final values
-    trace: bytes
-    solution: bytes
-    exhibits: bytes
-    imports: str = ""  # JSON: digests of further files that the run turned out to depend on
 
 
 class Bench:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sparsebench.core.errors import InputError
 from sparsebench.datasets import files
-from sparsebench.experiment.tasks import Record
+from sparsebench.store.record import Record
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS runs (

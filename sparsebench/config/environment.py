@@ -19,7 +19,7 @@ _SPEED_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NUMBA_DISABLE_JIT",
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
 )  # fmt: skip
-_SOURCES = ("core", "kernels", "problems", "datasets", "experiment")
+_SOURCES = ("core", "kernels", "problems", "datasets", "config", "execution", "store")
 
 
 def _installed() -> dict[str, str]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from sparsebench.core.errors import InputError
-from sparsebench.experiment.local import Local
-from sparsebench.experiment.tasks import Setup, Task
+from sparsebench.execution.local import Local
+from sparsebench.execution.tasks import Setup, Task
 
 
 def _run(setup: Setup, tasks: list[Task], root: Path) -> Any:

@@ -1,0 +1,1 @@
+"""Run an experiment in supervised workers, here or on a cluster."""

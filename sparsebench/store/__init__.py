@@ -1,0 +1,1 @@
+"""The cache, the result files and the folder that holds them."""
