@@ -8,10 +8,10 @@ import numpy as np
 
 from sparsebench.config import registry
 from sparsebench.core.errors import InputError, unknown
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.problem import Data
 from sparsebench.core.recorder import Budget, Recorder
 from sparsebench.core.solver import import_requirements
-from sparsebench.core.tape import Tape
 from sparsebench.datasets import sources, synthetic
 
 Case = tuple[str, Data, dict[str, Any]]

@@ -13,11 +13,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from sparsebench.config import importing
-from sparsebench.config.environment import version_of
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.imports import resolve
 from sparsebench.core.recorder import describe_error
+from sparsebench.execution import plug_ins as importing
+from sparsebench.execution.machine import version_of
 
 _DYNAMIC_IMPORTS = ("import_module", "__import__", "spec_from_file", "run_path", "exec(")
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sparsebench.config import code, entries, grid, importing, plan, registry
+from sparsebench.config import code, entries, grid, plan, registry
 from sparsebench.config.document import Document, Source
 from sparsebench.config.entries import PROBLEM_ARGUMENTS
 from sparsebench.config.schema import Config, Stop
@@ -14,6 +14,7 @@ from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.parameters import check_options, missing_options, options_of
 from sparsebench.core.recorder import Budget
 from sparsebench.core.solver import traits_of
+from sparsebench.execution import plug_ins as importing
 
 
 def read_config(

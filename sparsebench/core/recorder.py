@@ -20,9 +20,9 @@ import numpy as np
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.errors import BadIterate, Diverged, LimitError, Skip, Unsolvable
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import LAST_TOLERANCE_BUDGET, Stop, Traits, budget_for, drive
-from sparsebench.core.tape import Tape
 from sparsebench.core.targets import targets_for
 
 STATUSES = ("converged", "budget", "stalled", "skipped", "diverged", "timeout", "failed")

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from sparsebench.config import environment
 from sparsebench.core.errors import InputError
+from sparsebench.execution import machine as environment
 from sparsebench.execution.local import lost
 from sparsebench.execution.tasks import Instance, Record, Setup, Task
 

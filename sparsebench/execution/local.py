@@ -6,12 +6,12 @@ import logging
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from sparsebench.config import environment
 from sparsebench.core.errors import InputError, Skip
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.problem import Optimum
 from sparsebench.core.recorder import Curve
-from sparsebench.core.tape import Tape
-from sparsebench.execution.pool import Lost, Pool
+from sparsebench.execution import machine as environment
+from sparsebench.execution.supervisor import Lost, Pool
 from sparsebench.execution.tasks import Bench, Record, Setup, Task, make_record
 
 

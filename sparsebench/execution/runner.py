@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from sparsebench.config import environment, importing, plan
+from sparsebench.config import plan
 from sparsebench.config.plan import Cell, Draw, digest
 from sparsebench.config.specs import Experiment
 from sparsebench.config.text import describe_values
 from sparsebench.core.arrays import is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data, Optimum
+from sparsebench.execution import machine as environment
+from sparsebench.execution import plug_ins as importing
 from sparsebench.execution.loading import Loader
 from sparsebench.execution.local import Executor, Local
 from sparsebench.execution.tasks import Instance, Setup, Task

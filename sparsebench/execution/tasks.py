@@ -14,17 +14,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsebench.config import environment, importing, registry
+from sparsebench.config import registry
 from sparsebench.config.code import Code
 from sparsebench.config.plan import Variant
 from sparsebench.config.specs import Values
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.errors import InputError, Skip
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.problem import Data, Optimum, Problem
 from sparsebench.core.recorder import FAILURES, OUT_OF_TIME, Budget, Curve, Recorder, describe_error
 from sparsebench.core.solver import import_requirements, traits_of
-from sparsebench.core.tape import Tape
+from sparsebench.execution import machine as environment
+from sparsebench.execution import plug_ins as importing
 from sparsebench.store.record import Record
 
 _WARM_UP_ITERATIONS = 3

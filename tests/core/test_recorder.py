@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import sparsebench as sb
 from sparsebench.core import recorder
 from sparsebench.core.budgets import BudgetSearch
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.problem import Optimum, Problem
 from sparsebench.core.recorder import Budget, Recorder
-from sparsebench.core.tape import Tape
 
 
 class Clock:

@@ -126,7 +126,7 @@ def test_only_what_is_new_is_run(run):
 
 
 def test_another_machine_or_library_version_runs_again(run, monkeypatch):
-    from sparsebench.config import environment
+    from sparsebench.execution import machine as environment
 
     run(lasso_config())
     installed = environment._installed()

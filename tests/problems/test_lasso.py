@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import sparsebench as sb
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.recorder import Budget, Recorder
-from sparsebench.core.tape import Tape
 from sparsebench.problems.lasso import SOLVERS, peers
 from sparsebench.problems.lasso.bilevel import Objective
 from sparsebench.problems.lasso.problem import Lasso

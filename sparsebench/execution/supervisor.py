@@ -19,8 +19,8 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from sparsebench.core.errors import InputError
+from sparsebench.core.iterate_log import Tape
 from sparsebench.core.recorder import describe_error
-from sparsebench.core.tape import Tape
 
 Result = TypeVar("Result")
 
