@@ -1,8 +1,9 @@
 """The commands as Python functions: `run`, `load`, `compare`, `plot` and `catalogue`."""
 
+import contextlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ from sparsebench.store.results import Results
 if TYPE_CHECKING:
     from sparsebench.config.document import Source
     from sparsebench.config.specs import Experiment
+    from sparsebench.execution.inspection import Inspection
     from sparsebench.execution.runner import Progress
 
 Location = str | os.PathLike[str]
@@ -49,10 +51,14 @@ class Comparison:
     _repr_markdown_ = __repr__
 
 
-def read_experiment(config: "Source", settings: Iterable[str] = ()) -> "Experiment":
+def read_experiment(
+    config: "Source", settings: Iterable[str] = (), inspection: "Inspection | None" = None
+) -> "Experiment":
     from sparsebench.config.reader import read_config
+    from sparsebench.execution.inspection import Inspection
 
-    return read_config(config, settings, figures_of)
+    with contextlib.closing(inspection or Inspection()) as workers:
+        return read_config(config, settings, figures_of, workers.signature)
 
 
 def default_folder(experiment: "Experiment") -> Path:
@@ -68,19 +74,26 @@ def run(
     scheduler: str | None = None,
     force: bool = False,
     plot: bool = True,
+    only: str | Iterable[str] = (),
+    debug: bool = False,
     progress: "Progress" = lambda finished, reused, total: None,
+    activity: Callable[[str], None] = lambda text: None,
 ) -> Results:
     """Run a config, given as a YAML file or a dict. `set` holds KEY=VALUE overrides.
 
-    A solver that fails does not raise: see `failures` on the results.
+    `only` names the solvers to run. A solver that fails does not raise: see `failures` on the
+    results. With `debug` it does, and runs in this process.
     """
-    from sparsebench.execution.runner import run_experiment
+    from sparsebench.execution.inspection import Inspection
+    from sparsebench.execution.runner import Options, run_experiment
 
-    experiment = read_experiment(config, [set] if isinstance(set, str) else set)
-    folder = default_folder(experiment) if out is None else Path(out).expanduser()
-    results = run_experiment(
-        experiment, folder, max(as_count(jobs, "jobs"), 1), scheduler, force, progress
-    )
+    chosen = (only,) if isinstance(only, str) else tuple(only)
+    jobs = max(as_count(jobs, "jobs"), 1)
+    options = Options(jobs, scheduler, force, chosen, debug, progress, activity)
+    with contextlib.closing(Inspection()) as inspection:
+        experiment = read_experiment(config, [set] if isinstance(set, str) else set, inspection)
+        folder = default_folder(experiment) if out is None else Path(out).expanduser()
+        results = run_experiment(experiment, folder, options, inspection)
     if plot:
         draw_run(results)
     return results
@@ -184,7 +197,7 @@ def copy_examples(folder: Path) -> list[Path]:
     # A wheel carries them inside the package; a checkout has them beside it.
     source = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     files = {
-        folder / path.name: path.read_bytes() for path in sorted(source.iterdir()) if path.is_file()
+        folder / path.name: path.read_bytes() for path in sorted(source.iterdir()) if path.suffix
     }
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:

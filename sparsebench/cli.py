@@ -84,10 +84,22 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.")
     ] = None,
     force: Annotated[bool, Option("--force", help="Run again what the cache holds.")] = False,
+    only: Annotated[
+        list[str] | None, Option(metavar="SOLVER", help="Run this solver alone; repeatable.")
+    ] = None,
+    debug: Annotated[
+        bool, Option("--debug", help="Run in this process, for a debugger or a profiler.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.")] = False,
     no_plot: Annotated[bool, Option("--no-plot", help="Draw no figures and no report.")] = False,
 ) -> None:
     """Run an experiment, print its ranking and draw its figures."""
+    cold = force or not (out or Path("results", config.stem)).exists()
+    if cold and not (dry_run or debug or scheduler):
+        from sparsebench.execution import launchers
+
+        with contextlib.suppress(ValueError):  # a bad setting is reported below
+            launchers.warm_up()  # it imports its libraries while this process imports its own
     with _exit_codes(resumes=True):
         from sparsebench import api, terminal
         from sparsebench.core.errors import InputError
@@ -97,10 +109,11 @@ def run(
 
             terminal.show_tables([outline(api.read_experiment(config, settings or []))])
             return
-        with terminal.progress() as progress:
+        with terminal.Progress(live=not debug) as progress:
             results = api.run(
                 config, out=out, set=settings or [], jobs=jobs, scheduler=scheduler, force=force,
-                plot=False, progress=progress,
+                plot=False, only=only or [], debug=debug, progress=progress.count,
+                activity=progress.describe,
             )  # fmt: skip
         comparison = api.compare(results)
         terminal.show_tables(comparison.select(), most_rows=_ROWS_AFTER_A_RUN)

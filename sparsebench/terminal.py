@@ -1,22 +1,25 @@
 """What the command line prints: tables to standard output, everything else to standard error."""
 
-import contextlib
+import datetime
 import logging
+import math
 import os
 import re
 import shutil
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.cells import cell_len
 
 from sparsebench.report.table import FORMATS, Figure, Table, printable
 
-_REFRESH_SECONDS = 0.1
-_LOG_SECONDS = 10.0
+_REFRESH_SECONDS = 0.25
+_FIRST_LOG_SECONDS, _LOG_SECONDS = 3.0, 10.0
 _PIPED_WIDTH = 1000
 
 
@@ -106,37 +109,71 @@ def _show_wrapped(rows: list[list[str]], numeric: list[bool], width: int) -> Non
     Console(width=width).print(grid)
 
 
-@contextlib.contextmanager
-def progress() -> Iterator[Callable[[int, int, int], None]]:
-    """A bar on a terminal, or a line now and then in a log. No thread, so forking stays safe."""
-    bar, state, shown_at = None, (0, 0, 0), time.monotonic()
-    if sys.stderr.isatty():
+class Progress:
+    """A bar on a terminal, or a line now and then in a log: what is going on, and the time left."""
+
+    def __init__(self, live: bool) -> None:
+        self._finished = self._reused = self._total = 0
+        self._activity = "reading the config"
+        self._first_run_at: float | None = None
+        self._live, self._over = live, threading.Event()
+        self._thread = threading.Thread(target=self._show, daemon=True)
+
+    def __enter__(self) -> "Progress":
+        if self._live:
+            self._thread.start()
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._over.set()
+        if self._live:
+            self._thread.join()
+        if error is None:
+            computed = self._total - self._reused
+            say(
+                f"{self._total:,} runs: {computed:,} computed, {self._reused:,} reused from the cache"
+            )
+
+    def count(self, finished: int, reused: int, total: int) -> None:
+        self._finished, self._reused, self._total = finished, reused, total
+
+    def describe(self, activity: str) -> None:
+        self._activity = activity
+        if self._first_run_at is None and activity.startswith("running"):
+            self._first_run_at = time.monotonic()
+
+    def text(self) -> str:
+        text = self._activity[:1].upper() + self._activity[1:]
+        if self._total:
+            text += f"; {self._finished:,} of {self._total:,} runs finished"
+        if self._first_run_at is not None and self._reused < self._finished < self._total:
+            pace = (time.monotonic() - self._first_run_at) / (self._finished - self._reused)
+            left = datetime.timedelta(seconds=math.ceil(pace * (self._total - self._finished)))
+            text += f", about {left} left"
+        return printable(text)
+
+    def _show(self) -> None:
+        if not sys.stderr.isatty():
+            pause = _FIRST_LOG_SECONDS
+            while not self._over.wait(pause):
+                say(self.text())
+                pause = _LOG_SECONDS
+            return
+        if self._over.wait(_REFRESH_SECONDS):
+            return
         from rich import progress as rich
         from rich.console import Console
 
-        columns = "Running", rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeElapsedColumn()
-        bar = rich.Progress(
-            *columns,
-            console=Console(stderr=True),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-        )
-        task = bar.add_task("", total=None)
-
-    def update(finished: int, reused: int, total: int) -> None:
-        nonlocal state, shown_at
-        state = finished, reused, total
-        if time.monotonic() - shown_at >= (_REFRESH_SECONDS if bar else _LOG_SECONDS):
-            shown_at = time.monotonic()
-            if bar:
-                bar.update(task, completed=finished, total=total, refresh=True)
-            else:
-                say(f"{finished:,} of {total:,} runs finished")
-
-    with bar or contextlib.nullcontext():
-        yield update
-    say(f"{state[2]:,} runs: {state[2] - state[1]:,} computed, {state[1]:,} reused from the cache")
+        words = rich.TextColumn("{task.description}", markup=False)
+        columns = rich.BarColumn(12), rich.TimeElapsedColumn(), words
+        console = Console(stderr=True)
+        with rich.Progress(
+            *columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(self.text(), total=None)
+            while not self._over.wait(_REFRESH_SECONDS):
+                state: dict[str, Any] = {"completed": self._finished, "total": self._total or None}
+                bar.update(task, description=self.text(), refresh=True, **state)
 
 
 def list_files(paths: Sequence[Path]) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from sparsebench.config import registry
 from sparsebench.core.errors import InputError, unknown
-from sparsebench.core.iterate_log import Tape
+from sparsebench.core.iterate_log import Status, temporary_log
 from sparsebench.core.problem import Data
-from sparsebench.core.recorder import Budget, Recorder
+from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.core.solver import import_requirements
 from sparsebench.datasets import sources, synthetic
 
@@ -77,14 +77,13 @@ def check_solver(
     if problem not in _CASES:
         raise InputError(unknown("problem", problem, _CASES))
     import_requirements(solver)
-    kind, tape, faults, passed = registry.kinds()[problem], Tape(), [], 0
+    kind, faults, passed = registry.kinds()[problem], [], 0
     for name, raw, parameters in _CASES[problem](np.random.default_rng(0)):
         data = sources.checked(raw, kind.has_target)
         posed = kind.build(data.protected(), tol, "", **parameters)
-        with np.errstate(all="ignore"):
-            curve = Recorder(posed, Budget(seconds), None, tape).run(
-                solver, copy.copy(posed), options or {}
-            )
+        with np.errstate(all="ignore"), temporary_log() as log:
+            recorder = Recorder(posed, Budget(seconds), None, Surroundings(log, Status()))
+            curve = recorder.run(solver, copy.copy(posed), options or {})
         passed += curve.status == "converged"
         if curve.status not in ("converged", "skipped"):
             last = ", ".join(

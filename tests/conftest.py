@@ -1,7 +1,6 @@
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -50,11 +49,3 @@ def run(here):
         return sparsebench.run(config, **{"plot": False, **options}, progress=progress)
 
     return run_config
-
-
-@pytest.fixture(scope="session", autouse=True)
-def kernels_loaded():
-    """Forked workers inherit these, instead of each loading them again."""
-    import sparsebench
-
-    sparsebench.lasso(np.asfortranarray(np.tri(60)), np.arange(60), 1)

@@ -55,7 +55,7 @@ class Document:
 
     def _listify(self, key: str) -> None:
         value = self.values[key]
-        if key == "solvers" and isinstance(value, dict):
+        if key == "solvers" and isinstance(value, dict) and "command" not in value:
             self.values[key] = [{name: options} for name, options in value.items()]
             places = {name: i for i, name in enumerate(value)}
         else:
@@ -103,11 +103,17 @@ class Document:
     def _set_solver_option(self, key: str, value: Any, setting: str) -> None:
         name, _, option = key.removeprefix("solvers.").rpartition(".")
         entries = self.values.get("solvers", [])
-        names = [next(iter(e), "") if isinstance(e, dict) else str(e) for e in entries]
+        programs = [isinstance(e, dict) and "command" in e for e in entries]
+        names = [
+            str(e.get("name")) if program else next(iter(e), "") if isinstance(e, dict) else str(e)
+            for e, program in zip(entries, programs, strict=True)
+        ]
         if name not in names:
             raise InputError(f"--set {setting}: {unknown('key', name, [*_SECTIONS, *names])}")
         for i in range(len(entries)):
-            if names[i] == name:
+            if names[i] == name and programs[i]:
+                self._put(("solvers", i, option), value, setting)
+            elif names[i] == name:
                 entries[i] = entries[i] if isinstance(entries[i], dict) else {name: {}}
                 self._put(("solvers", i, name, option), value, setting)
 

@@ -1,7 +1,7 @@
 """Validate the entries of `dataset` and `solvers`."""
 
-import inspect
 import os
+import shlex
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,12 +10,13 @@ from typing import Any, TypeVar, get_args
 
 from sparsebench.config import code, registry
 from sparsebench.config.document import Document
+from sparsebench.config.signatures import Inspector, OwnSignature, Signature, UnknownSignature
 from sparsebench.config.specs import DatasetSpec, SolverSpec, Values
 from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError, nearest, spelled, unknown
-from sparsebench.core.parameters import check_option, check_options, options_of
+from sparsebench.core.imports import resolve
+from sparsebench.core.parameters import check_option, options_of
 from sparsebench.core.problem import Kind
-from sparsebench.core.solver import traits_of
 from sparsebench.datasets import named, sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
 
@@ -48,9 +49,11 @@ def preprocessing(value: Any) -> Preprocess:
     return one_of("preprocess", _SPELLINGS.get(word, word), get_args(Preprocess))  # type: ignore[return-value]
 
 
-def _source(source: str, what: Any, folder: Path) -> DatasetSpec:
+def _source(source: str, what: Any, folder: Path, inspect: Inspector) -> DatasetSpec:
     def spec(label: str, what: Any, reader: Callable[..., Any]) -> DatasetSpec:
-        return DatasetSpec(label, source, what, reader, 1, {}, "none")
+        return DatasetSpec(
+            label, source, what, reader, OwnSignature(lambda: reader, "reader"), {}, "none"
+        )
 
     if source == "points":
         return spec("points", what, sources.read_points)
@@ -78,16 +81,11 @@ def _source(source: str, what: Any, folder: Path) -> DatasetSpec:
     if (proper := spelled(name, synthetic.GENERATORS)) in synthetic.GENERATORS:
         return spec(proper, proper, synthetic.GENERATORS[proper])
     plug_in = _plug_in(name, "generator", registry.DATASET_GROUP, synthetic.GENERATORS, folder)
-    make = plug_in.load()
-    return replace(spec(name, plug_in.name, make), supplied=leading_arguments(make), code=plug_in)
+    signature = inspect(plug_in, "generator")
+    return DatasetSpec(name, source, plug_in.name, None, signature, {}, "none", plug_in)
 
 
-def leading_arguments(generator: Callable[..., Any]) -> int:
-    """A user's generator gets a seeded NumPy generator if its first parameter is `rng`."""
-    return int(list(inspect.signature(generator).parameters)[:1] == ["rng"])
-
-
-def dataset_entry(document: Document, index: int, entry: Any) -> DatasetSpec:
+def dataset_entry(document: Document, index: int, entry: Any, inspect: Inspector) -> DatasetSpec:
     where = "dataset", index
     with document.at(*where):
         if not isinstance(entry, dict):
@@ -105,31 +103,69 @@ def dataset_entry(document: Document, index: int, entry: Any) -> DatasetSpec:
             source, what = given[0], options.pop(given[0])
             if source == "file" and code.is_file_reference(str(what)):
                 source = "synthetic"
-            spec = _source(source, what, document.folder)
+            spec = _source(source, what, document.folder, inspect)
         with document.at(*where, "preprocess"):
             method = preprocessing(options.pop("preprocess", None))
         label = str(options.pop("name", spec.label))
-        accepted = options_of(spec.reader, spec.supplied)
+        accepted = spec.signature.outline().names
         options = document.respelled(options, where, accepted) if spec.code is None else options
-        for key in options.keys() - accepted.keys() if spec.code is None else ():
+        for key in options.keys() - set(accepted) if spec.code is None else ():
             raise document.error(
                 (*where, key), unknown("key", key, [*accepted, "preprocess", "name"])
             )
-        options = check_options(spec.reader, options, spec.supplied)
+        options = {name: spec.signature.check(name, value) for name, value in options.items()}
     return replace(spec, label=label, options=options, preprocess=method)
 
 
 def solver_value(spec: SolverSpec, kind: Kind, name: str, value: Any) -> tuple[bool, Any]:
     """The checked value, and whether it overrides a parameter of the problem."""
-    solver = spec.code.load()
-    supplied = traits_of(solver).supplied
     overridable = options_of(kind.build, PROBLEM_ARGUMENTS) if kind.trial_metrics else {}
-    if name in overridable and name not in options_of(solver, supplied):
+    if name in overridable and name not in spec.signature.outline().names:
         return True, check_option(kind.build, name, value, PROBLEM_ARGUMENTS)
-    return False, check_option(solver, name, value, supplied)
+    return False, spec.signature.check(name, value)
 
 
-def solver_entry(document: Document, kind: Kind, index: int, entry: Any) -> SolverSpec:
+def _words(value: Any, what: str, split: Callable[[str], list[str]]) -> tuple[str, ...]:
+    try:
+        words = split(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise InputError(f"{what}: {error}") from None
+    if not isinstance(words, list) or not all(
+        isinstance(word, str | int | float) for word in words
+    ):
+        raise InputError(f"{what} should be a list of words")
+    return tuple(map(str, words))
+
+
+def _placed(source: code.Code, given: dict[str, Any], folder: Path) -> code.Code:
+    """The code in the environment that the entry's `requirements` and `python` ask for."""
+    if (requirements := given.pop("requirements", None)) is not None:
+        listed = _words(requirements, "requirements", lambda text: [text])
+        source = replace(source, requirements=listed, folder=str(folder.resolve()))
+    if (python := given.pop("python", None)) is not None:
+        if not isinstance(python, str):
+            raise InputError("python should be the path of an interpreter or an environment")
+        path = code.local_path(python, folder)
+        # Not resolved: an environment's interpreter is a link, and means another when followed.
+        source = replace(source, python=os.path.abspath(path) if path.exists() else python)
+    return source
+
+
+def _program_entry(document: Document, index: int, entry: dict[str, Any]) -> SolverSpec:
+    options = dict(entry)
+    with document.at("solvers", index, "command"):
+        if not (command := _words(options.pop("command"), "it", shlex.split)):
+            raise InputError("it should name a program")
+    label = str(options.pop("name", Path(command[-1]).stem or command[0]))
+    source = code.Code(label, command=command, folder=str(document.folder.resolve()))
+    return SolverSpec(label, label, source, UnknownSignature(), options, {})
+
+
+def solver_entry(
+    document: Document, kind: Kind, index: int, entry: Any, inspect: Inspector
+) -> SolverSpec:
+    if isinstance(entry, dict) and "command" in entry:
+        return _program_entry(document, index, entry)
     with document.at("solvers", index):
         name, given = (
             next(iter(entry.items())) if isinstance(entry, dict) and entry else (entry, None)
@@ -137,14 +173,18 @@ def solver_entry(document: Document, kind: Kind, index: int, entry: Any) -> Solv
         several = isinstance(entry, dict) and len(entry) > 1
         if several or not isinstance(name, str) or not isinstance(given, dict | None):
             raise InputError("write a solver as `name`, or as `name: {parameter: value}`")
-        proper = spelled(name, kind.solvers)
+        given, proper = dict(given or {}), spelled(name, kind.solvers)
         if proper in kind.solvers:
             source = code.from_module(kind.solvers[proper])
         else:
             source = _plug_in(name, "solver", registry.SOLVER_GROUP, kind.solvers, document.folder)
-            source.load()
-    given = dict(given or {})
-    spec = SolverSpec(str(given.pop("name", proper)), proper, source, {}, {})
+        source = _placed(source, given, document.folder)
+        signature: Signature
+        if proper in kind.solvers:
+            signature = OwnSignature(lambda: resolve(kind.solvers[proper]), "solver")
+        else:
+            signature = UnknownSignature() if source.is_elsewhere else inspect(source, "solver")
+    spec = SolverSpec(str(given.pop("name", proper)), proper, source, signature, {}, {})
     with document.at("solvers", index, name):
         for key, value in given.items():
             overrides, checked = solver_value(spec, kind, key, value)

@@ -46,12 +46,12 @@ def _dataset_axis(key: str, name: str, values: list[Any], datasets: list[Dataset
     if name == "preprocess":
         everyone = frozenset(range(len(datasets)))
         return Axis(key, "dataset", name, [preprocessing(value) for value in values], everyone)
-    members = [i for i, d in enumerate(datasets) if name in options_of(d.reader, d.supplied)]
+    members = [i for i, d in enumerate(datasets) if name in d.signature.outline().names]
     if not members:
-        known = {option for d in datasets for option in options_of(d.reader, d.supplied)}
+        known = {option for d in datasets for option in d.signature.outline().names}
         raise InputError(unknown("dataset parameter", name, sorted(known)))
     for spec in (datasets[i] for i in members):
-        values = [check_option(spec.reader, name, value, spec.supplied) for value in values]
+        values = [spec.signature.check(name, value) for value in values]
     return Axis(key, "dataset", name, values, frozenset(members))
 
 
@@ -86,7 +86,7 @@ def read_axis(
         else:
             own = options_of(kind.build, PROBLEM_ARGUMENTS)
             if (name := spelled(key, own)) not in own:
-                if any(key in options_of(d.reader, d.supplied) for d in datasets):
+                if any(key in d.signature.outline().names for d in datasets):
                     raise InputError(f"unknown parameter {key!r}; did you mean 'dataset.{key}'?")
                 raise InputError(unknown("parameter", key, own))
             values = [check_option(kind.build, name, value, PROBLEM_ARGUMENTS) for value in values]

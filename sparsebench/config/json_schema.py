@@ -14,6 +14,7 @@ from sparsebench.datasets import sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
 
 _TEXT = {"type": "string"}
+_ENVIRONMENT = {"requirements": {"type": ["array", "string"], "items": _TEXT}, "python": _TEXT}
 
 
 def _properties(function: Callable[..., Any], supplied: int) -> dict[str, Any]:
@@ -54,17 +55,25 @@ def json_schema(figures: Iterable[str]) -> dict[str, Any]:
     solvers: dict[str, Any] = {}
     for kind in kinds.values():
         for name, shape in _properties(kind.build, PROBLEM_ARGUMENTS).items():
+            schema["$defs"].update(shape.pop("$defs", {}))
             shapes = schema["properties"].setdefault(name, {"anyOf": []})["anyOf"]
             shapes += [] if shape in shapes else [shape]
         for name, reference in kind.solvers.items():
             solver = resolve(reference)
             entry = solvers.setdefault(
-                name, {"type": ["object", "null"], "properties": {"name": _TEXT}}
+                name, {"type": ["object", "null"], "properties": {"name": _TEXT, **_ENVIRONMENT}}
             )
             entry.setdefault("description", (inspect.getdoc(solver) or "").partition("\n")[0])
             entry["properties"].update(_properties(solver, traits_of(solver).supplied))
     solver_entry = {
-        "anyOf": [{"enum": list(solvers)}, _TEXT, {"type": "object", "properties": solvers}]
+        "anyOf": [
+            {"enum": list(solvers)},
+            _TEXT,
+            {
+                "type": "object",
+                "properties": {**solvers, "command": _one_or_many({"type": ["string", "number"]})},
+            },
+        ]
     }
     schema["$defs"].update(Dataset=_dataset(), Solver=solver_entry, Range=Range.model_json_schema())
     values = {"anyOf": [{"$ref": "#/$defs/Range"}, {"not": {"type": "object"}}]}

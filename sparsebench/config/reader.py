@@ -8,17 +8,19 @@ from sparsebench.config import code, entries, grid, plan, registry
 from sparsebench.config.document import Document, Source
 from sparsebench.config.entries import PROBLEM_ARGUMENTS
 from sparsebench.config.schema import Config, Stop
+from sparsebench.config.signatures import Inspector, missing
 from sparsebench.config.specs import Experiment
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.parameters import check_options, missing_options, options_of
 from sparsebench.core.recorder import Budget
-from sparsebench.core.solver import traits_of
-from sparsebench.execution import plug_ins as importing
 
 
 def read_config(
-    source: Source, settings: Iterable[str], figures_of: Callable[[str], Iterable[str]]
+    source: Source,
+    settings: Iterable[str],
+    figures_of: Callable[[str], Iterable[str]],
+    inspect: Inspector,
 ) -> Experiment:
     document = Document(source, settings)
     values = dict(document.values)
@@ -33,8 +35,12 @@ def read_config(
     with document.at():
         parameters = check_options(kind.build, parameters, PROBLEM_ARGUMENTS)
 
-    datasets = [entries.dataset_entry(document, i, e) for i, e in enumerate(config.dataset)]
-    solvers = [entries.solver_entry(document, kind, i, e) for i, e in enumerate(config.solvers)]
+    datasets = [
+        entries.dataset_entry(document, i, e, inspect) for i, e in enumerate(config.dataset)
+    ]
+    solvers = [
+        entries.solver_entry(document, kind, i, e, inspect) for i, e in enumerate(config.solvers)
+    ]
     datasets = entries.with_distinct_labels(document, "dataset", datasets)
     solvers = entries.with_distinct_labels(document, "solvers", solvers)
     axes = [
@@ -54,6 +60,7 @@ def read_config(
         for reference in swept or ([parameters[name]] if name in parameters else []):
             with document.at(*(["grid"] if swept else []), name):
                 functions[reference] = code.from_file(reference, document.folder)
+                inspect(functions[reference], "model")
 
     stop = config.stop
     if stop.tol is None:  # the default must not end a run short of the accuracy asked for
@@ -68,7 +75,6 @@ def read_config(
     )  # fmt: skip
     _check_size(document, experiment)
     _check_completeness(document, experiment)
-    importing.deactivate()
     return experiment
 
 
@@ -80,7 +86,11 @@ def _check_size(document: Document, experiment: Experiment) -> None:
             raise LimitError(
                 f"past the limit of {limits.TRIALS:,}; split them by `seed` over configs"
             )
-        fixed = [d.label for d in experiment.datasets if d.source != "synthetic" or not d.supplied]
+        fixed = [
+            dataset.label
+            for dataset in experiment.datasets
+            if dataset.source != "synthetic" or not dataset.signature.outline().supplied
+        ]
         if experiment.trials > 1 and fixed:
             raise InputError(
                 f"{fixed[0]} cannot be drawn again; `repeats` times the same data again"
@@ -101,12 +111,12 @@ def _check_completeness(document: Document, experiment: Experiment) -> None:
 
     for i, dataset in enumerate(experiment.datasets):
         given = {**dataset.options, **swept(i, "dataset")}
-        require(missing_options(dataset.reader, given, dataset.supplied), "dataset", i)
+        require(missing(dataset.signature, given), "dataset", i)
     for i, solver in enumerate(experiment.solvers):
         given = {**experiment.parameters, **solver.overrides, **swept(i, "problem", "override")}
         require(missing_options(experiment.kind.build, given, PROBLEM_ARGUMENTS))
         with document.at(*(("solvers", i) if experiment.kind.trial_metrics else ("problem",))):
             experiment.kind.check(solver.name, given)
         if not solver.code.is_ours:
-            function, given = solver.code.load(), {**solver.options, **swept(i, "solver")}
-            require(missing_options(function, given, traits_of(function).supplied), "solvers", i)
+            given = {**solver.options, **swept(i, "solver")}
+            require(missing(solver.signature, given), "solvers", i)

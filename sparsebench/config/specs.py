@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsebench.config.code import Code
+from sparsebench.config.signatures import Signature
 from sparsebench.core.problem import Kind
 from sparsebench.core.recorder import Budget
 from sparsebench.datasets.preprocess import Preprocess
@@ -18,8 +19,8 @@ class DatasetSpec:
     label: str
     source: str  # libsvm, file, builtin, points or synthetic
     what: Any
-    reader: Callable[..., Any]
-    supplied: int  # how many leading arguments the reader is given
+    reader: Callable[..., Any] | None  # None for a user's generator, which a worker runs
+    signature: Signature
     options: Values
     preprocess: Preprocess
     code: Code | None = None  # of a user's generator
@@ -30,6 +31,7 @@ class SolverSpec:
     label: str
     name: str
     code: Code
+    signature: Signature
     options: Values
     overrides: Values  # of the problem's parameters
 

@@ -55,7 +55,11 @@ def check_option(function: Callable[..., Any], name: str, value: Any, supplied: 
     try:
         checked = adapter_for(function, name).validate_python(value)
     except ValidationError as error:
-        reason = error.errors()[0]["msg"].removeprefix("Input ")
+        # Of a union's complaints, the deepest is about the form that was meant.
+        deepest = max(error.errors(), key=lambda found: len(found["loc"]))
+        if deepest["type"] == "extra_forbidden":
+            raise OptionError(f"{name} has the unknown key {deepest['loc'][-1]!r}", name) from None
+        reason = deepest["msg"].removeprefix("Input ")
         hint = " (only `grid` sweeps a list)" if isinstance(value, list) else ""
         raise OptionError(f"{name} {reason}, not {value!r:.60}{hint}", name) from None
     if isinstance(value, bool) and not isinstance(checked, bool):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, read_only
-from sparsebench.core.errors import InputError, spelled, unknown
+from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
+from sparsebench.core.errors import InputError, Skip, spelled, unknown
 
 Scores = dict[str, float]
 
@@ -46,6 +46,11 @@ class Data:
         del names[column]
         A, y = np.asfortranarray(rest[:, :-1]), rest[:, -1].copy()
         return replace(self, A=A, y=y, names=tuple(names), errors=table[:, column].copy())
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes."""
+        return int(12 * self.A.nnz if is_sparse(self.A) else self.A.nbytes)
 
     @property
     def target(self) -> Array:
@@ -124,6 +129,10 @@ class Problem(ABC):
     def features(self) -> set[str]:
         """What a solver must support here, beyond the plain problem."""
         return set()
+
+    def inputs(self) -> dict[str, Any]:
+        """The numbers and arrays that pose the problem, for a solver in another language."""
+        raise Skip("this problem cannot be sent to a program")
 
     def optimum(self) -> Optimum | None:
         return None

@@ -8,25 +8,25 @@ curve is cut at the first that meets the tolerance, so only the times depend on 
 import bisect
 import itertools
 import math
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from time import perf_counter, process_time, sleep
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.errors import BadIterate, Diverged, LimitError, Skip, Unsolvable
-from sparsebench.core.iterate_log import Tape
+from sparsebench.core.iterate_log import IterateLog, Status
 from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import LAST_TOLERANCE_BUDGET, Stop, Traits, budget_for, drive
 from sparsebench.core.targets import targets_for
+from sparsebench.core.tracebacks import describe_error, full_traceback
 
 STATUSES = ("converged", "budget", "stalled", "skipped", "diverged", "timeout", "failed")
 FAILURES = ("diverged", "timeout", "failed")
+LOGGED = "log."  # starts the name of a column that a solver logged
 OUT_OF_TIME = "reached stop.seconds"
 ENDED_SHORT = "the solver ended short of the tolerance"
 OUT_OF_ITERATIONS = "reached stop.iterations"
@@ -53,6 +53,8 @@ class Curve:
     iterates: list[Array] = field(default_factory=list)
     status: str = ""
     reason: str = ""
+    details: str = ""  # a traceback, or a program's standard error
+    restarted: bool = False
     by_reference: bool = False  # converged by its distance to the reference optimum alone
 
     def keep_only(self, iterations: list[int]) -> None:
@@ -66,25 +68,40 @@ class _Iterate(NamedTuple):
     iteration: int
     seconds: float
     values: bytes
+    logged: Scores
+
+
+class Meter(Protocol):
+    """Measures the solver's memory, and is paused while its iterates are scored."""
+
+    def start(self) -> None: ...
+
+    def pause(self) -> None: ...
+
+    def resume(self) -> None: ...
+
+
+class Surroundings(NamedTuple):
+    log: IterateLog
+    status: Status
+    meter: Meter | None = None
+    forget: Callable[[], None] = lambda: None  # before each call, undoes what earlier ones kept
+    threaded: bool = False
+    debug: bool = False  # then a solver's exception is not caught
 
 
 class Recorder:
     def __init__(
-        self,
-        problem: Problem,
-        budget: Budget,
-        optimum: Optimum | None,
-        tape: Tape,
-        threaded: bool = False,
+        self, problem: Problem, budget: Budget, optimum: Optimum | None, around: Surroundings
     ) -> None:
-        self._threaded = threaded
-        self._problem, self._budget, self._optimum, self._tape = problem, budget, optimum, tape
+        self._problem, self._budget, self._optimum, self._around = problem, budget, optimum, around
+        self._log, self._status = around.log, around.status
         self._curve = Curve()
         self._target = -math.inf if budget.suboptimality is None else budget.suboptimality
         self._hard_limit = budget.seconds + max(_GRACE_SECONDS, 0.1 * budget.seconds)
         self._iteration, self._next_kept = 0, 1
         self._next_check = _FIRST_CHECK_SECONDS
-        self._unkept: Array | None = None
+        self._unkept: tuple[Array, Mapping[str, float]] | None = None
         # `_origin` is when the clock read zero; pauses move it forward.
         self._origin = self._seconds = 0.0
         self._stop: Stop | None = None
@@ -93,15 +110,18 @@ class Recorder:
 
     def run(self, solver: Callable[..., Any], posed: Problem, options: Mapping[str, Any]) -> Curve:
         """`posed` is the solver's own copy of the problem."""
-        self._tape.clear()
+        self._log.clear()
+        self._around.forget()
         self._settle()
+        if self._around.meter:
+            self._around.meter.start()
         self._start_clock(0.0)
         try:
             drive(solver, posed, options, self)
             if self._stop:
                 raise self._stop
             if self._unkept is not None:
-                self._keep(self._unkept, perf_counter() - self._origin)
+                self._keep(*self._unkept, perf_counter() - self._origin)
         except Stop as stop:
             return self.finish("budget", str(stop))
         except Diverged as error:
@@ -113,7 +133,11 @@ class Recorder:
         except Unsolvable:
             raise
         except (Exception, SystemExit) as error:
-            return self.finish("failed", describe_error(error))
+            if self._around.debug:
+                raise
+            curve = self.finish("failed", describe_error(error))
+            curve.details = full_traceback(error) if curve.status == "failed" else ""
+            return curve
         curve = self.finish("stalled", ENDED_SHORT)
         if curve.status == "stalled" and not curve.rows:
             curve.status, curve.reason = "failed", "the solver gave no iterate"
@@ -124,14 +148,20 @@ class Recorder:
         return curve
 
     def finish(self, status: str, reason: str) -> Curve:
-        """Score what the tape holds. The status applies unless an iterate decides another."""
-        self._tape.relax()
-        self._score_entries(self._tape.read())
+        """Score what the log holds. The status applies unless an iterate decides another."""
+        self._pause()
+        self._score_entries(self._log.read())
         if not self._curve.status:
             self._curve.status, self._curve.reason = status, reason
         return self._curve
 
-    def record(self, x: Array) -> None:
+    def _pause(self) -> None:
+        """Before work of our own, which counts against neither the deadline nor the memory."""
+        self._status.relax()
+        if self._around.meter:
+            self._around.meter.pause()
+
+    def record(self, x: Array, /, **quantities: float) -> None:
         seconds = perf_counter() - self._origin
         if self._stop:  # the solver swallowed it
             raise self._stop
@@ -140,13 +170,13 @@ class Recorder:
         if self._iteration >= self._budget.iterations:
             exhausted = OUT_OF_ITERATIONS
         if self._iteration < self._next_kept and not exhausted:
-            self._unkept = x
+            self._unkept = x, quantities
             return
         self._next_kept = self._iteration + 1 + self._iteration // _THINNING
-        self._keep(x, seconds)
+        self._keep(x, quantities, seconds)
         if seconds >= self._next_check:
             began = perf_counter()
-            self._score_tape()
+            self._score_log()
             # Where scoring is dear, waiting as long as it took makes larger batches.
             self._next_check = seconds + min(max(perf_counter() - began, seconds / 2), 3 * seconds)
         self._resume(seconds, exhausted, bool(self._curve.status))
@@ -169,17 +199,21 @@ class Recorder:
         if most == self._budget.iterations:
             raise Stop(OUT_OF_ITERATIONS)
 
-    def record_restart(self, x: Array, budget: int) -> None:
+    def record_restart(
+        self, x: Array, budget: int, quantities: Mapping[str, float], seconds: float | None
+    ) -> None:
         """Each point has its own call's time; the time limit covers all the calls together."""
         total = perf_counter() - self._origin
         assert self.search is not None
-        self._iteration = budget
-        self._tape.relax()
+        self._iteration, self._curve.restarted = budget, True
+        self._pause()
         vector = self._checked(x).copy()
         scores = self._problem.score(vector) if np.isfinite(vector).all() else _NOT_FINITE
-        row, converged = self._add_point(budget, total - self._seconds, vector, scores)
+        seconds = total - self._seconds if seconds is None else seconds
+        row, converged = self._add_point(budget, seconds, vector, {**scores, **_logged(quantities)})
         error = row.get("suboptimality", math.nan)
         self.search.report(budget, min(self._target, error) if converged else error)
+        self._around.forget()
         self._save_scores()
         # With no better optimum known, a tighter tolerance could only keep a peer spinning.
         at_best = self._optimum is not None and row["objective"] <= self._optimum.value
@@ -209,7 +243,7 @@ class Recorder:
         self._start_clock(seconds)
 
     def _start_clock(self, seconds: float) -> None:
-        self._tape.deadline = perf_counter() - seconds + self._hard_limit
+        self._status.deadline = perf_counter() - seconds + self._hard_limit
         self._origin = perf_counter() - seconds
 
     def _checked(self, x: Array) -> Array:
@@ -224,28 +258,32 @@ class Recorder:
             )
         return vector.astype(np.float64, copy=False)
 
-    def _keep(self, x: Array, seconds: float) -> None:
+    def _keep(self, x: Array, quantities: Mapping[str, float], seconds: float) -> None:
         self._unkept = None
-        self._tape.relax()
-        entry = _Iterate(self._iteration, seconds, self._checked(x).tobytes())
-        if not self._tape.append(entry):
-            self._score_tape(entry)
+        self._status.relax()
+        logged = _logged(quantities) if quantities else {}
+        entry = _Iterate(self._iteration, seconds, self._checked(x).tobytes(), logged)
+        if not self._log.append(entry):
+            self._score_log(entry)
 
-    def _score_tape(self, *overflow: _Iterate) -> None:
-        """Replace the tape's iterates with their scores."""
-        self._score_entries([*self._tape.read(), *overflow])
+    def _score_log(self, *overflow: _Iterate) -> None:
+        """Replace the log's iterates with their scores."""
+        self._pause()
+        self._score_entries([*self._log.read(), *overflow])
         self._save_scores()
 
     def _save_scores(self) -> None:
-        self._tape.clear()
-        if not self._tape.append(replace(self._curve, iterates=[])):
-            self._tape.append(replace(self._curve, iterates=[], x=None))
+        self._log.clear()
+        if not self._log.append(replace(self._curve, iterates=[])):
+            self._log.append(replace(self._curve, iterates=[], x=None))
         if self.search or not self._curve.status:
             self._settle()
+        if self._around.meter:
+            self._around.meter.resume()
 
     def _settle(self) -> None:
         """After scoring or another solver, BLAS's idle threads spin for a while, and take a core."""
-        for _ in range(_SETTLING_NAPS if self._threaded else 0):
+        for _ in range(_SETTLING_NAPS if self._around.threaded else 0):
             before = process_time()
             sleep(_NAP_SECONDS)
             if process_time() - before < 0.2 * _NAP_SECONDS:
@@ -260,14 +298,14 @@ class Recorder:
         for first in range(0, len(entries), size):
             if self._curve.status:
                 return
-            self._tape.relax()
+            self._status.relax()
             batch = entries[first : first + size]
             iterates = [np.frombuffer(entry.values) for entry in batch]
             finite = list(itertools.takewhile(lambda x: np.isfinite(x).all(), iterates))
             scores = [*(self._problem.score_many(finite) if finite else ()), _NOT_FINITE]
             for entry, x, found in zip(batch, iterates, scores, strict=False):
                 if not self._curve.status:
-                    self._add_point(entry.iteration, entry.seconds, x, found)
+                    self._add_point(entry.iteration, entry.seconds, x, {**found, **entry.logged})
 
     def _add_point(
         self, iteration: int, seconds: float, x: Array, scores: Scores
@@ -303,10 +341,12 @@ class Recorder:
         return row, converged
 
 
-def describe_error(error: BaseException) -> str:
-    """One line: the exception, and the place where it was raised."""
-    name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-    text = " ".join(str(error).split())[:400]
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[:1] != "<"]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{name}: {text}{place}"
+def _logged(quantities: Mapping[str, Any]) -> Scores:
+    """A solver's own quantities as columns, under a prefix that no other column has."""
+    try:
+        columns = {LOGGED + name: float(value) for name, value in quantities.items()}
+        if all(name.isidentifier() for name in quantities):
+            return columns
+    except (TypeError, ValueError):
+        pass
+    raise BadIterate("a logged quantity must be one real number, under a name like a variable's")

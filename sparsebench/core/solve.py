@@ -42,7 +42,7 @@ class _Watcher:
         self.iterations = 0
         self.x: Array | None = None
 
-    def record(self, x: Array) -> None:
+    def record(self, x: Array, /, **quantities: float) -> None:
         self.x = x
         self.iterations += 1
         if self.iterations < self.next_check:
@@ -61,7 +61,9 @@ class _Watcher:
             return iter(range(first, LAST_TOLERANCE_BUDGET + 1, 2))
         return (round(max(traits.growth, _LEAST_GROWTH) ** k) for k in itertools.count())
 
-    def record_restart(self, x: Array, budget: int) -> None:
+    def record_restart(
+        self, x: Array, budget: int, quantities: Mapping[str, float], seconds: float | None
+    ) -> None:
         self.iterations, self.next_check = budget - 1, 0
         self.record(x)
 

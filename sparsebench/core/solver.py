@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import GeneratorType
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sparsebench.core.problem import Problem, Scores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
-Record = Callable[[Array], None]
+Record = Callable[..., None]  # record(x, **quantities to log)
 
 _RESTARTS_WITHOUT_CHANGE = 10
 _BUDGETS_PER_DIGIT = 2
@@ -111,6 +111,20 @@ def last(iterates: Iterable[Item]) -> Item:
     return deque(iterates, 1)[0]
 
 
+class Timed(NamedTuple):
+    """A restart's iterate, with the time that the solver itself measured."""
+
+    x: Array
+    seconds: float
+
+
+def _with_quantities(item: Any) -> tuple[Any, Mapping[str, Any]]:
+    """A solver gives x, or a pair of x and the quantities that it wants logged."""
+    if type(item) is tuple and len(item) == 2 and isinstance(item[1], Mapping):
+        return item
+    return item, {}
+
+
 class Stop(BaseException):
     """Unwinds a solver. Not an Exception, so that a solver's own handlers let it pass."""
 
@@ -118,12 +132,14 @@ class Stop(BaseException):
 class Sink(Protocol):
     """Receives iterates, and raises Stop when it has had enough."""
 
-    def record(self, x: Array) -> None: ...
+    def record(self, x: Array, /, **quantities: float) -> None: ...
 
     def budgets(self, traits: Traits) -> Iterator[int]:
         """For a restarted solver; each is asked for once the last has been recorded."""
 
-    def record_restart(self, x: Array, budget: int) -> None: ...
+    def record_restart(
+        self, x: Array, budget: int, quantities: Mapping[str, float], seconds: float | None
+    ) -> None: ...
 
 
 def drive(
@@ -146,7 +162,11 @@ def drive(
     record = sink.record
     try:
         while True:
-            record(next(iterator))
+            if type(item := next(iterator)) is tuple:
+                x, quantities = _with_quantities(item)
+                record(x, **quantities)
+            else:
+                record(item)
     except StopIteration as end:
         return end.value
     finally:
@@ -159,8 +179,10 @@ def _restart(
 ) -> None:
     traits, unchanged, previous = traits_of(solver), 0, None
     for budget in sink.budgets(traits):
-        x = solver(problem, budget, **options)
-        sink.record_restart(x, budget)
+        item = solver(problem, budget, **options)
+        item, seconds = item if isinstance(item, Timed) else (item, None)
+        x, quantities = _with_quantities(item)
+        sink.record_restart(x, budget, quantities, seconds)
         unchanged = unchanged + 1 if previous is not None and np.array_equal(x, previous) else 0
         # Loose tolerances may all give zero, and their budgets end anyway.
         if unchanged >= _RESTARTS_WITHOUT_CHANGE and not traits.tolerances:

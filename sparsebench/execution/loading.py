@@ -1,24 +1,24 @@
 """Load a draw's data, and identify it without loading where that is possible."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sparsebench.config.plan import Draw, digest
-from sparsebench.config.specs import Experiment
+from sparsebench.config.specs import Experiment, Values
 from sparsebench.core.arrays import is_sparse
 from sparsebench.core.errors import InputError
-from sparsebench.core.parameters import options_of
 from sparsebench.core.problem import Data
-from sparsebench.core.recorder import describe_error
 from sparsebench.datasets import files, named, sources
 from sparsebench.datasets.preprocess import preprocess
+from sparsebench.execution.inspection import Inspection
 
 
 class Loader:
-    def __init__(self, experiment: Experiment) -> None:
-        self._experiment = experiment
+    def __init__(self, experiment: Experiment, inspection: Inspection | None = None) -> None:
+        """`inspection` runs users' generators."""
+        self._experiment, self._inspection = experiment, inspection
+        self._defaults: dict[str, Values] = {}
         self._contents: dict[str, str] = {}
         self._last: tuple[Draw, Data, dict[str, Any]] | None = None
 
@@ -39,11 +39,13 @@ class Loader:
     def seed(self, draw: Draw) -> str:
         """From the config's seed, the dataset and the trial. Writing out a default changes nothing."""
         spec = draw.spec
-        known = options_of(spec.reader, spec.supplied)
+        if spec.label not in self._defaults:
+            self._defaults[spec.label] = spec.signature.outline().defaults
+        known = self._defaults[spec.label]
         chosen = sorted(
             (name, value)
             for name, value in draw.options.items()
-            if name != "preprocess" and (name not in known or value != known[name].default)
+            if name != "preprocess" and (name not in known or value != known[name])
         )
         what = None if spec.source == "file" else spec.what
         return digest(self._experiment.seed, what, chosen, draw.trial)
@@ -58,12 +60,11 @@ class Loader:
         if generated:
             made = self._generate(draw, options)
         else:
+            assert spec.reader is not None
             made = spec.reader(sources.Request(spec.what, has_target), **options)
         try:
             data = sources.checked(made, has_target)
             del made
-            if spec.code is not None and method != "none":
-                data = replace(data, A=data.A.copy() if is_sparse(data.A) else data.A.copy("K"))
             # Before preprocessing, whose rounding may differ between machines.
             fingerprint = digest(sources.fingerprint(data, rounded=generated), method)[:16]
             data = preprocess(data, method)
@@ -81,15 +82,13 @@ class Loader:
         return data, about
 
     def _generate(self, draw: Draw, options: dict[str, Any]) -> Any:
-        spec = draw.spec
-        rng = np.random.default_rng(int(self.seed(draw), 16))
+        spec, seed = draw.spec, self.seed(draw)
         try:
-            return (spec.code.load() if spec.code else spec.reader)(
-                *[rng][: spec.supplied], **options
+            if spec.reader is not None:
+                return spec.reader(np.random.default_rng(int(seed, 16)), **options)
+            assert spec.code is not None and self._inspection is not None
+            return self._inspection.generate(
+                spec.code, options, seed, self._experiment.kind.has_target
             )
         except InputError as error:
             raise type(error)(f"{spec.label}: {error}") from None
-        except Exception as error:
-            if spec.code is None:
-                raise
-            raise InputError(f"{spec.label}: {describe_error(error)}") from None

@@ -8,7 +8,6 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,6 @@ import sparsebench
 
 _LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn", "celer", "skglm")
 _SPEED_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NUMBA_DISABLE_JIT", "NUMBA_CPU_NAME")
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
-)  # fmt: skip
 _SOURCES = ("core", "kernels", "problems", "datasets", "config", "execution", "store")
 
 
@@ -33,19 +29,6 @@ def _installed() -> dict[str, str]:
     return versions
 
 
-@functools.cache
-def _distributions() -> Mapping[str, list[str]]:
-    from importlib.metadata import packages_distributions
-
-    return packages_distributions()
-
-
-def version_of(module: str) -> str:
-    versions = _installed()
-    names = [module] if module.lower() in versions else _distributions().get(module, [])
-    return ",".join(versions.get(re.sub(r"[-.]", "_", name.lower()), "") for name in sorted(names))
-
-
 def _cpu() -> str:
     with contextlib.suppress(OSError), open("/proc/cpuinfo") as info:
         for line in info:
@@ -54,19 +37,24 @@ def _cpu() -> str:
     return platform.processor()
 
 
-def describe() -> dict[str, Any]:
-    """A cached curve is reused only while all of this is unchanged."""
-    versions, root = _installed(), Path(sparsebench.__file__).parent
-    code = hashlib.sha256()
+@functools.cache
+def _code_digest() -> str:
+    root, code = Path(sparsebench.__file__).parent, hashlib.sha256()
     for path in sorted(path for folder in _SOURCES for path in (root / folder).rglob("*.py")):
         code.update(path.read_bytes())
+    return code.hexdigest()[:16]
+
+
+def describe() -> dict[str, Any]:
+    """A cached curve is reused only while all of this is unchanged."""
+    versions = _installed()
     return {
         "versions": {
             "sparsebench": sparsebench.__version__,
             "python": platform.python_version(),
             **{name: versions.get(name.replace("-", "_")) for name in _LIBRARIES},
         },
-        "code": code.hexdigest()[:16],
+        "code": _code_digest(),
         "cpu": _cpu(),
         "cores": os.cpu_count(),
         "system": f"{platform.system()} {platform.machine()}",
@@ -75,14 +63,13 @@ def describe() -> dict[str, Any]:
 
 
 def pin_threads(threads: int) -> list[dict[str, Any]]:
-    """Limit every BLAS and OpenMP pool, loaded or to come, and report what is then in force."""
+    """Limit every BLAS and OpenMP pool that is loaded, and report what is then in force."""
     from threadpoolctl import ThreadpoolController
 
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
-    if numba := sys.modules.get("numba"):
-        # Numba reads this setting at import, and sizes its own pool by it when first used.
-        numba.config.NUMBA_NUM_THREADS = min(threads, numba.config.NUMBA_NUM_THREADS)
-    pools = ThreadpoolController()
+    if (numba := sys.modules.get("numba")) and not numba.np.ufunc.parallel._is_initialized:
+        # Numba read its setting at import, perhaps in the fork server, and sizes its pool by it.
+        numba.config.NUMBA_NUM_THREADS = threads
+    pools = ThreadpoolController().select(user_api=["blas", "openmp"])
     pools.limit(limits=threads)
     kept = "internal_api", "version", "architecture", "num_threads"
     return sorted(({key: pool.get(key) for key in kept} for pool in pools.info()), key=repr)

@@ -1,114 +1,192 @@
-"""Import users' files, each with its own helpers, and afresh when any of them has changed."""
+"""Load users' functions, and watch which files their code really reads."""
 
 import contextlib
 import hashlib
+import importlib
 import importlib.util
+import operator
 import os
+import shutil
 import sys
-from dataclasses import dataclass, field
+import tempfile
+import types
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from sparsebench.datasets import files
+import sparsebench
+from sparsebench.config.code import Code
+from sparsebench.core.errors import InputError, unknown
+from sparsebench.core.imports import resolve
+from sparsebench.core.tracebacks import describe_error
+from sparsebench.execution.snapshot import Snapshot
+from sparsebench.store.dependencies import Dependencies, is_installed, mark_of, stat_mark
 
-LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-
-
-@dataclass
-class _PlugIn:
-    """An imported file. Its folders and helpers are visible only while it is the active one."""
-
-    sources: dict[Path, bytes]
-    search: list[str]
-    helpers: dict[str, Any] = field(default_factory=dict)
-    module: Any = None
-
-
-_loaded: dict[Path, _PlugIn] = {}
-_active: list[tuple[_PlugIn, set[str], list[str]]] = []  # with the modules and path before it
-
-
-def run_file(file: Path, sources: dict[Path, bytes]) -> Any:
-    """Import the file unless it is unchanged, and make it the active plug-in."""
-    plug_in = _loaded.get(file)
-    if plug_in is not None and plug_in.module is not None and plug_in.sources == sources:
-        _activate(plug_in)
-        return plug_in.module
-    _activate(plug_in := _PlugIn(sources, [str(file.parent)]))
-    _loaded[file] = plug_in
-    for path in sources:
-        # Python trusts bytecode whose source has the same size and the same second.
-        with contextlib.suppress(OSError):
-            os.unlink(importlib.util.cache_from_source(str(path)))
-    importlib.invalidate_caches()
-    name = f"sparsebench_plugin_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, file)
-    assert spec is not None and spec.loader is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    plug_in.module, plug_in.search = module, _added_folders()
-    return module
+_OWN_FOLDER = str(Path(sparsebench.__file__).parent) + os.sep
+_NOT_INPUT = (
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    _OWN_FOLDER,
+    os.path.join(tempfile.gettempdir(), "sparsebench-"),
+)
+_COMPILED = ".nbi", ".nbc"  # Numba's cache, which follows the sources
+_CHANGED = "changed while it was in use"
 
 
-def folders_of(file: Path) -> list[str]:
-    """Where the file looks for its helpers, as far as is known."""
-    return _loaded[file].search if file in _loaded else [str(file.parent)]
+def _is_users(path: str | None) -> bool:
+    return path is not None and not is_installed(path) and not path.startswith(_OWN_FOLDER)
 
 
-def note_sources(file: Path, sources: dict[Path, bytes]) -> None:
-    _loaded[file].sources = sources
+class Watcher:
+    """Python's audit hooks report each file that is opened, imported, loaded or executed."""
+
+    def __init__(self) -> None:
+        self._opened: dict[str, str] = {}  # since the last report, with their state then
+        self._known: set[str] = set()
+        self._loaded_a_library = self._paused = False
+        sys.addaudithook(self._hear)
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            self.note(path, written=bool(flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)))
+        elif event == "ctypes.dlopen" or (event == "import" and arguments[1]):
+            self._loaded_a_library = True
+            path = arguments[event == "import"]
+            if path and os.sep in os.fsdecode(path):  # else the system looks for it
+                self.note(path)
+        elif event == "subprocess.Popen":
+            _, words, folder, _ = arguments
+            self.note_command(list(words) if isinstance(words, list | tuple) else [words], folder)
+
+    def note_command(self, words: list[Any], folder: Any) -> None:
+        words = [os.fsdecode(word) for word in words]
+        for path in (os.path.join(os.fsdecode(folder or ""), word) for word in words):
+            if os.path.isfile(path):
+                self.note(path)
+        self.note(shutil.which(words[0]))
+
+    def note(self, file: Any, written: bool = False) -> None:
+        if self._paused or not isinstance(file, str | bytes | os.PathLike):
+            return
+        path = os.path.abspath(os.fsdecode(file))
+        if path.endswith(".pyc"):
+            with contextlib.suppress(ValueError):
+                path = importlib.util.source_from_cache(path)
+        if path not in self._known:
+            self._known.add(path)  # a file that was first written is the solver's own output
+            if not (written or path.startswith(_NOT_INPUT) or path.endswith(_COMPILED)):
+                self._opened[path] = stat_mark(path)
+
+    def news(self) -> Dependencies:
+        """The files used since the last call. They are read only now, off the clock."""
+        if self._loaded_a_library:  # and with it any that it links to
+            self._loaded_a_library = False
+            with contextlib.suppress(OSError):
+                for line in Path("/proc/self/maps").read_text().splitlines():
+                    fields = line.split(None, 5)
+                    if "x" in fields[1] and fields[-1].startswith("/") and _is_users(fields[-1]):
+                        self.note(fields[-1].removesuffix(" (deleted)"))
+        opened, self._opened, self._paused = self._opened, {}, True
+        try:
+            return {
+                path: mark_of(path) if stat_mark(path) == then else _CHANGED
+                for path, then in opened.items()
+                if not os.path.isdir(path)
+            }
+        finally:
+            self._paused = False
 
 
-def _added_folders() -> list[str]:
-    plug_in, _, before = _active[0]
-    return list(dict.fromkeys(f for f in sys.path if f not in before or f in plug_in.search))
+class PlugIns:
+    """The users' code in one process, and its state as it was when imported."""
 
+    def __init__(self) -> None:
+        self._functions: dict[Code, Callable[..., Any]] = {}
+        self._modules: dict[str, types.ModuleType] = {}  # by file
+        self._before = set(sys.modules)
+        self._packages: set[str] = set()  # installed ones, which entry points name
+        self._snapshot = Snapshot()
+        self._covered = 0  # how many modules there were when the snapshot was last extended
 
-def _is_local(module: Any) -> bool:
-    file = getattr(module, "__dict__", {}).get("__file__")
-    return (
-        isinstance(file, str)
-        and file.endswith(".py")
-        and not file.startswith(os.path.dirname(os.__file__))
-        and not LIBRARY_FOLDERS & set(file.split(os.sep))
-        and not module.__name__.startswith(("sparsebench", "__main__"))
-    )
+    def import_from_source(self) -> None:
+        """For the rest of this process, ignore the bytecode of users' files, and leave it alone.
 
+        Python trusts bytecode whose source has the same size and the same second.
+        """
+        get_code, exec_module = SourceFileLoader.get_code, SourceFileLoader.exec_module
 
-def _helpers() -> dict[str, Any]:
-    """The local modules imported since the active plug-in became so."""
-    new = sys.modules.keys() - _active[0][1]
-    packages = {name.partition(".")[0] for name in new if _is_local(sys.modules[name])}
-    return {name: sys.modules[name] for name in new if name.partition(".")[0] in packages}
+        def get_fresh_code(loader: SourceFileLoader, name: str) -> Any:
+            if _is_users(loader.path):
+                return loader.source_to_code(loader.get_data(loader.path), loader.path)
+            return get_code(loader, name)
 
+        def exec_and_remember(loader: SourceFileLoader, module: types.ModuleType) -> None:
+            exec_module(loader, module)
+            if self._covered and sys.modules.get(module.__name__) is module and self._owns(module):
+                self._snapshot.add([module])  # a helper that is imported late, inside a run
 
-def _activate(plug_in: _PlugIn) -> None:
-    """Two plug-ins may each have their own `helper.py`, and either may import it late."""
-    if _active and _active[0][0] is plug_in:
-        return
-    deactivate()
-    own = {str(path) for path in plug_in.sources}
-    for name, module in list(sys.modules.items()):  # the caller's own import may be out of date
-        if getattr(module, "__dict__", {}).get("__file__") in own and _is_local(module):
-            del sys.modules[name]
-    _active.append((plug_in, set(sys.modules), list(sys.path)))
-    sys.modules.update(plug_in.helpers)
-    sys.path[:0] = plug_in.search
+        SourceFileLoader.get_code = get_fresh_code  # type: ignore[assignment]
+        SourceFileLoader.exec_module = exec_and_remember  # type: ignore[assignment]
 
+    def function(self, code: Code) -> Callable[..., Any]:
+        if code.module.startswith("sparsebench."):
+            return resolve(f"{code.module}:{code.name}")
+        if code not in self._functions:
+            self._covered = 0
+            self._functions[code] = self._load(code)
+            self._snapshot.add(self._own_modules())
+            self._covered = len(sys.modules)
+        return self._functions[code]
 
-def deactivate() -> None:
-    if _active:
-        plug_in, _, before = _active[0]
-        plug_in.helpers, plug_in.search, sys.path[:] = _helpers(), _added_folders(), before
-        for name in plug_in.helpers:
-            del sys.modules[name]
-        _active.clear()
+    def restore(self) -> None:
+        """Undo whatever users' code has kept since it was imported."""
+        self._snapshot.restore()
 
+    def unload(self) -> None:
+        for module in self._own_modules():
+            del sys.modules[module.__name__]
 
-def untraced_imports() -> dict[str, str]:
-    """Local files that the active plug-in has imported, though reading it did not reveal them."""
-    helpers = _helpers().values() if _active else ()
-    paths = {Path(module.__file__).resolve() for module in helpers if _is_local(module)}
-    return {
-        str(p): files.digest(p) for p in paths if p not in _active[0][0].sources and p.is_file()
-    }
+    def _owns(self, module: Any) -> bool:
+        name, file = (getattr(module, "__dict__", {}).get(key) for key in ("__name__", "__file__"))
+        return isinstance(file, str) and (
+            _is_users(file) or str(name).partition(".")[0] in self._packages
+        )
+
+    def _own_modules(self) -> list[types.ModuleType]:
+        new = (module for name, module in list(sys.modules.items()) if name not in self._before)
+        return list({id(module): module for module in new if self._owns(module)}.values())
+
+    def _load(self, code: Code) -> Callable[..., Any]:
+        source = code.file or code.module
+        self._packages.add(code.module.partition(".")[0])
+        try:
+            module = (
+                self._run_file(code.file) if code.file else importlib.import_module(code.module)
+            )
+        except (Exception, SystemExit) as error:
+            raise InputError(f"cannot import {source}: {describe_error(error)}") from error
+        if not callable(getattr(module, code.name.partition(".")[0], None)):
+            names = [name for name, value in vars(module).items() if callable(value)]
+            raise InputError(f"{source}: {unknown('function', code.name, names)}")
+        return operator.attrgetter(code.name)(module)
+
+    def _run_file(self, file: str) -> types.ModuleType:
+        if file not in self._modules:
+            folder = Path(file).parent
+            for helper in self._own_modules():  # a model's helper must not stand in for a solver's
+                if (twin := folder / f"{helper.__name__}.py").exists() and str(
+                    twin
+                ) != helper.__file__:
+                    del sys.modules[helper.__name__]
+            sys.path.insert(0, str(folder))
+            importlib.invalidate_caches()
+            name = f"sparsebench_plugin_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
+            spec = importlib.util.spec_from_file_location(name, file)
+            assert spec is not None and spec.loader is not None
+            sys.modules[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            self._modules[file] = module
+        return self._modules[file]

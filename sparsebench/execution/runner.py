@@ -1,24 +1,22 @@
 """Run an experiment: skip what is cached, execute the rest in waves, and write the results."""
 
 import contextlib
-import os
-import platform
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sparsebench.config import plan
-from sparsebench.config.plan import Cell, Draw, digest
+from sparsebench.config.plan import Cell, Draw, Variant, digest
 from sparsebench.config.specs import Experiment
 from sparsebench.config.text import describe_values
-from sparsebench.core.arrays import is_sparse
-from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data, Optimum
-from sparsebench.execution import machine as environment
-from sparsebench.execution import plug_ins as importing
+from sparsebench.core.errors import InputError, spelled, unknown
+from sparsebench.core.problem import Optimum
+from sparsebench.execution import machine
+from sparsebench.execution.inspection import Inspection
 from sparsebench.execution.loading import Loader
-from sparsebench.execution.local import Executor, Local
-from sparsebench.execution.tasks import Instance, Setup, Task
+from sparsebench.execution.local import InProcess, Local
+from sparsebench.execution.tasks import Contender, Executor, Instance, Setup, Task
 from sparsebench.store import cache as caches
 from sparsebench.store.export import Row, export, require_writable_format
 from sparsebench.store.folder import Folder
@@ -26,157 +24,207 @@ from sparsebench.store.results import Results
 
 Progress = Callable[[int, int, int], None]  # runs finished, of them reused, in all
 
-# Data is loaded a wave at a time, and workers are forked for each wave to share it.
-_WAVE_BYTES = 200e6
 _WAVE_TASKS = 50_000
 
 
+@dataclass(frozen=True)
+class Options:
+    jobs: int = 1
+    scheduler: str | None = None
+    force: bool = False
+    only: tuple[str, ...] = ()  # the solvers to run; by default all
+    debug: bool = False
+    progress: Progress = lambda finished, reused, total: None
+    activity: Callable[[str], None] = lambda text: None  # told what is going on
+
+
 def run_experiment(
-    experiment: Experiment,
-    out: Path,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    force: bool = False,
-    progress: Progress = lambda finished, reused, total: None,
+    experiment: Experiment, out: Path, options: Options, inspection: Inspection
 ) -> Results:
-    if not hasattr(os, "fork"):
-        raise InputError("experiments need Linux or macOS; on Windows, use WSL")
     folder = Folder(out)
     folder.require_available(experiment)
     require_writable_format(folder)
-    with contextlib.ExitStack() as stack:
-        stack.callback(importing.deactivate)
-        executor: Executor = Local(jobs)
-        if scheduler:
-            from sparsebench.execution.cluster import Cluster
-
-            executor = stack.enter_context(contextlib.closing(Cluster(scheduler)))
-        folder.private.mkdir(parents=True, exist_ok=True)
-        cache = stack.enter_context(caches.opened(folder.private / "runs.sqlite", out))
+    variants = plan.variants(experiment)
+    chosen = _chosen(variants, options.only)
+    contenders = [
+        Contender(v.spec.label, v.spec.name, v.spec.code, v.options, v.overrides) for v in variants
+    ]
+    setup = Setup(
+        experiment.kind.name, experiment.tol, experiment.budget, experiment.memory_gb,
+        experiment.threads, contenders, experiment.code,
+    )  # fmt: skip
+    with (
+        contextlib.closing(_executor(setup, options, inspection)) as executor,
+        caches.opened(folder.make_private() / "runs.sqlite", out) as cache,
+    ):
         folder.claim(experiment)
-        session = _Session(experiment, cache, executor, "" if scheduler else platform.node())
-        session.execute(force, progress)
+        session = _Session(experiment, variants, chosen, cache, executor, options, inspection)
+        session.execute()
+        options.activity("writing the results")
         export(folder, cache, session.rows, session.columns(), session.manifest(folder))
         return Results(out)
 
 
-def _size(data: Data) -> int:
-    return int(12 * data.A.nnz if is_sparse(data.A) else data.A.nbytes)
+def _executor(setup: Setup, options: Options, inspection: Inspection) -> Executor:
+    if options.debug and (options.scheduler or options.jobs > 1):
+        raise InputError("--debug runs in this process, so it takes no --jobs or --scheduler")
+    if options.debug:
+        return InProcess(setup)
+    if options.scheduler:
+        from sparsebench.execution.cluster import Cluster
+
+        return Cluster(options.scheduler, setup, inspection.imported)
+    return Local(setup, options.jobs)
+
+
+def _chosen(variants: list[Variant], only: tuple[str, ...]) -> set[int]:
+    aliases = [(v.spec.label, v.spec.name, v.spec.code.name) for v in variants]
+    chosen = set() if only else set(range(len(variants)))
+    for name in only:
+        proper = spelled(name, [alias for names in aliases for alias in names])
+        matches = {i for i, names in enumerate(aliases) if proper == names[0]} or {
+            i for i, names in enumerate(aliases) if proper in names
+        }
+        if not matches:
+            raise InputError(f"--only: {unknown('solver', name, [names[0] for names in aliases])}")
+        chosen |= matches
+    return chosen
+
+
+class _Run(NamedTuple):
+    key: str
+    variant: int
+    repeat: int
+
+
+@dataclass
+class _Wave:
+    """Tasks whose data the executor holds at one time."""
+
+    tasks: list[Task] = field(default_factory=list)
+    optima: dict[str, Optimum | None] = field(default_factory=dict)
+    data_bytes: int = 0
 
 
 class _Session:
     def __init__(
-        self, experiment: Experiment, cache: caches.Cache, executor: Executor, host: str
-    ) -> None:
-        self.experiment, self.cache, self.executor = experiment, cache, executor
-        self.cells, self.variants = plan.cells(experiment), plan.variants(experiment)
-        self.loader, self.machine = Loader(experiment), executor.machine()
-        self.setup = Setup(
-            experiment.kind.name, experiment.tol, experiment.budget, experiment.memory_gb,
-            experiment.threads, self.variants, experiment.code,
-        )  # fmt: skip
-        self.context = digest(self.machine, host, experiment.kind.name, experiment.threads)
+        self, experiment: Experiment, variants: list[Variant], chosen: set[int],
+        cache: caches.Cache, executor: Executor, options: Options, inspection: Inspection,
+    ) -> None:  # fmt: skip
+        self.experiment, self.variants, self.chosen = experiment, variants, chosen
+        self.cache, self.executor, self.options = cache, executor, options
+        self.cells, self.machine = plan.cells(experiment), executor.machine()
+        self.loader = Loader(experiment, inspection)
+        self.context = digest(self.machine, experiment.kind.name, experiment.threads)
         self.cell_keys = [self._cell_key(cell) for cell in self.cells]
         self.variant_keys = [
             digest(
-                v.spec.name, v.spec.code.module, v.spec.code.digest, sorted(v.options.items()),
-                sorted(v.overrides.items()), experiment.tol, experiment.budget,
-                None if v.spec.code.is_ours else experiment.seed,
+                v.spec.name, v.spec.code, sorted(v.options.items()), sorted(v.overrides.items()),
+                experiment.tol, experiment.budget, None if v.spec.code.is_ours else experiment.seed,
+                options.debug and index in chosen,  # so that it replaces no timed run in the cache
             )
-            for v in self.variants
+            for index, v in enumerate(variants)
         ]  # fmt: skip
         self.draws: list[tuple[str, dict[str, Any]]] = []  # each draw's key and description
+        self.total = plan.count_runs(experiment) // len(variants) * len(chosen)
+        self.finished = self.reused = 0
+        self.wave = _Wave()
 
     def _cell_key(self, cell: Cell) -> str:
         code = [
-            self.experiment.code[value].digest
+            self.experiment.code[value]
             for name, value in cell.parameters.items()
             if name in self.experiment.kind.code_parameters
         ]
         return digest(sorted(cell.parameters.items()), code)
 
-    def _runs(self, draw: Draw, draw_key: str, cell: int) -> Iterator[tuple[str, int, int]]:
-        """Key, variant and repeat. Repeats are interleaved, so drift touches all solvers alike."""
-        stem = draw_key + self.cell_keys[cell]
+    def _runs(self, draw: Draw, instance_key: str) -> Iterator[_Run]:
+        """Repeats are interleaved, so that drift touches all solvers alike."""
         for repeat in range(self.experiment.repeats):
             for variant, variant_key in enumerate(self.variant_keys):
-                yield digest(stem + variant_key, repeat, draw.trial), variant, repeat
+                yield _Run(digest(instance_key + variant_key, repeat, draw.trial), variant, repeat)
 
-    def execute(self, force: bool, progress: Progress) -> None:
-        total, finished, reused = plan.count_runs(self.experiment), 0, 0
-        for wave, skipped in self._waves(force):
-            finished, reused = finished + skipped, reused + skipped
-            progress(finished, reused, total)
-            unsaved = {task.key: task.instance for task in wave if not task.instance.certified}
-            for records in self.executor.run(self.setup, wave) if wave else ():
-                for record in records:
-                    if (instance := unsaved.pop(record.key, None)) and instance.optimum:
-                        self.cache.remember(instance.key, instance.optimum)
-                self.cache.add(records)
-                finished += len(records)
-                progress(finished, reused, total)
-            wave.clear()  # frees its data before the next is loaded
-        self.cache.add([])
+    def _is_cached(self, run: _Run) -> bool:
+        return self.cache.has(run.key, self.executor.jobs)
 
-    def _waves(self, force: bool) -> Iterator[tuple[list[Task], int]]:
-        wave: list[Task] = []
-        size = reused = 0
+    def execute(self) -> None:
+        self._count(0, 0)
         for draw in plan.draws(self.experiment):
-            key, data = digest(self.context, self.loader.identity(draw)), None
-            about = self.cache.fact(key)
-            for number, cell in enumerate(self.cells):
-                runs = list(self._runs(draw, key, number))
-                missing = [run for run in runs if force or not about or not self.cache.has(run[0])]
-                reused += len(runs) - len(missing)
-                if not missing:
-                    continue
-                if data is None:
-                    data, described = self.loader.load(draw)
-                    self.cache.remember(key, described)
-                    size += _size(data)
-                instance = self._instance(draw, data, cell, key + self.cell_keys[number])
-                wave += [
-                    Task(k, instance, v, repeat, not (repeat or draw.trial))
-                    for k, v, repeat in missing
-                ]
-                if len(wave) >= _WAVE_TASKS:
-                    yield wave, reused
-                    reused = 0
-            self.draws.append((key, about if data is None else described))
-            if size >= _WAVE_BYTES:
-                data = instance = None  # type: ignore[assignment]
-                yield wave, reused
-                size = reused = 0
-        yield wave, reused
+            self._plan(draw)
+            if (
+                self.wave.data_bytes >= self.executor.wave_bytes
+                or len(self.wave.tasks) >= _WAVE_TASKS
+            ):
+                self._run_wave()
+        self._run_wave()
+        self.cache.commit()
 
-    def _instance(self, draw: Draw, data: Data, cell: Cell, key: str) -> Instance:
+    def _count(self, finished: int, reused: int) -> None:
+        self.finished += finished
+        self.reused += reused
+        self.options.progress(self.finished, self.reused, self.total)
+
+    def _plan(self, draw: Draw) -> None:
+        """Add the draw's missing runs to the wave, loading its data only if there are any."""
+        self.options.activity(f"reading {draw.spec.label}")
+        key, shared = digest(self.context, self.loader.identity(draw)), None
+        about = self.cache.fact(key)
+        again = self.options.force or not about
+        for cell, cell_key in zip(self.cells, self.cell_keys, strict=True):
+            runs = [run for run in self._runs(draw, key + cell_key) if run.variant in self.chosen]
+            missing = [run for run in runs if again or not self._is_cached(run)]
+            if reused := len(runs) - len(missing):
+                self._count(reused, reused)
+            if not missing:
+                continue
+            if shared is None:
+                data, about = self.loader.load(draw)
+                self.cache.remember(key, about)
+                shared = self.executor.share(data)
+                self.wave.data_bytes += data.size
+            instance = self._instance(draw, shared, cell, key + cell_key)
+            self.wave.tasks += [
+                Task(run.key, instance, run.variant, run.repeat, not (run.repeat or draw.trial))
+                for run in missing
+            ]
+            if not self.experiment.kind.trial_metrics and (known := self.cache.fact(instance.key)):
+                self.wave.optima[instance.key] = Optimum(*known)
+        self.draws.append((key, about))
+
+    def _run_wave(self) -> None:
+        wave, self.wave = self.wave, _Wave()
+        for report in self.executor.run(wave.tasks, wave.optima) if wave.tasks else ():
+            for key, optimum, dependencies in report.optima:
+                self.cache.remember(key, optimum, dependencies)
+            for key, record, dependencies in report.runs:
+                self.cache.add(key, record, self.executor.jobs, dependencies)
+            self.cache.commit()
+            if report.activity:
+                self.options.activity(report.activity)
+            self._count(len(report.runs), 0)
+
+    def _instance(self, draw: Draw, data: Any, cell: Cell, key: str) -> Instance:
         point = describe_values({**draw.point, **cell.point})
         label = f"{draw.spec.label} ({point})" if point else draw.spec.label
-        instance = Instance(key, label, data, cell.parameters, int(self.loader.seed(draw)[:8], 16))
-        if not self.experiment.kind.trial_metrics and (known := self.cache.fact(key)):
-            instance.optimum, instance.certified = Optimum(*known), True
-        return instance
+        return Instance(key, label, data, cell.parameters, int(self.loader.seed(draw)[:8], 16))
 
     def rows(self) -> Iterator[Row]:
+        """Of the chosen solvers, and of the others as far as the cache has them."""
         posed = [(self.experiment.kind.name, sorted(c.parameters.items())) for c in self.cells]
         for draw, (key, about) in zip(plan.draws(self.experiment), self.draws, strict=True):
-            for number, cell in enumerate(self.cells):
+            for cell, cell_key, problem in zip(self.cells, self.cell_keys, posed, strict=True):
                 shared = {
                     "dataset": draw.spec.label,
                     **draw.point,
                     **cell.point,
                     "trial": draw.trial,
                 }
-                instance = "i" + digest(about["fingerprint"], posed[number])[:12]
-                for run_key, index, repeat in self._runs(draw, key, number):
-                    variant = self.variants[index]
-                    labels = {
-                        **shared,
-                        **variant.point,
-                        "solver": variant.spec.label,
-                        "repeat": repeat,
-                    }
-                    yield Row(run_key, labels, instance)
+                instance = "i" + digest(about["fingerprint"], problem)[:12]
+                for run in self._runs(draw, key + cell_key):
+                    if run.variant in self.chosen or self._is_cached(run):
+                        variant = self.variants[run.variant]
+                        own = {**variant.point, "solver": variant.spec.label, "repeat": run.repeat}
+                        yield Row(run.key, {**shared, **own}, instance)
 
     def columns(self) -> list[str]:
         return [
@@ -205,10 +253,11 @@ class _Session:
             },
             "trial_metrics": list(experiment.kind.trial_metrics),
             "data": data,
-            "plug_ins": {s.label: s.code.digest[:16] for s in experiment.solvers if s.code.digest},
+            "plug_ins": {
+                s.label: s.code.fingerprint for s in experiment.solvers if not s.code.is_ours
+            },
             **self.machine,
             "threads": experiment.threads,
-            "git_commit": environment.git_commit(
-                experiment.file.parent if experiment.file else Path()
-            ),
+            "jobs": self.executor.jobs,
+            "git_commit": machine.git_commit(experiment.file.parent if experiment.file else Path()),
         }

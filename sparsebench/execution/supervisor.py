@@ -1,242 +1,265 @@
-"""Forked workers that may hang or die.
+"""Hand jobs to workers that may hang or die.
 
-Forking shares the data and the imports with every worker at no cost. The standard pools cannot
-kill one task at a deadline, and lose what it had done; here a replacement reads the dead worker's
-tape.
+The standard pools cannot kill one job at a deadline, and lose what it had done. Here a new worker
+scores what the dead one left in its log. Each user's solver has workers of its own, so it can touch
+no other's process.
 """
 
 import contextlib
-import gc
+import itertools
+import math
 import os
-import signal
+import queue
 import sys
+import tempfile
+import threading
 import time
-import traceback
-import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection, Pipe, wait
-from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from sparsebench.core.errors import InputError
-from sparsebench.core.iterate_log import Tape
-from sparsebench.core.recorder import describe_error
-
-Result = TypeVar("Result")
+from sparsebench.config.code import Code
+from sparsebench.core.iterate_log import Phase, Status
+from sparsebench.execution import launchers, memory, messages
+from sparsebench.execution.messages import Message
+from sparsebench.execution.program import describe_exit
+from sparsebench.store.dependencies import Dependencies
 
 _POLL_SECONDS = 0.05
 _QUICK_BATCH_SECONDS = 0.05
+_LARGEST_BATCH = 256
 _MEMORY_SHARE = 0.8  # of what is available, unless the config sets a limit
+_USUAL_RESTING_BYTES = (
+    200_000_000  # with the libraries; a first look may already see a solver at work
+)
+
+
+class Lane(NamedTuple):
+    """Jobs may share a worker only if they run the same users' code, in the same Python."""
+
+    python: str = ""
+    codes: tuple[Code, ...] = ()
+
+
+class Job(NamedTuple):
+    lane: Lane
+    request: dict[str, Any]
 
 
 class Lost(NamedTuple):
-    """Stands for the result of a task that could not even be salvaged."""
+    """Stands for the reply to a job whose worker died or was killed."""
 
     status: str
     reason: str
 
 
-class _Worker:
-    def __init__(self) -> None:
-        self.tape = Tape()
-        self.pending: deque[int] = deque()
-        self.blame: Lost | None = None  # set while it salvages its first pending task
-        self.pid, self.batch, self.sent_at = 0, 1, 0.0
-        self.pipe: Connection
+class Outcome(NamedTuple):
+    number: int  # of the job
+    reply: Message | Lost
+    dependencies: Dependencies  # all that its worker has opened so far
 
 
-class Pool(Generic[Result]):
-    """Runs `work(i, tape)` for i in range(count); `salvage` follows a death or a timeout."""
+class Worker:
+    """A process, and a thread that puts its replies in the inbox, and None when it has gone."""
 
     def __init__(
-        self,
-        count: int,
-        work: Callable[[int, Tape], Result],
-        salvage: Callable[[int, Tape, str, str], Result] | None,
-        jobs: int,
-        memory_gb: float | None,
+        self, lane: Lane, setup: dict[str, Any] | None, scratch: Path, inbox: queue.SimpleQueue[Any]
     ) -> None:
-        self._count, self._work, self._salvage = count, work, salvage
-        self._memory = memory_gb and 1e9 * memory_gb
-        self._workers = [_Worker() for _ in range(min(jobs, count))]
-        self._next = 0
-        self._lifeline, self._held = os.pipe()
+        self.lane, self.folder = lane, Path(tempfile.mkdtemp(dir=scratch))
+        self.status = Status.create(self.folder / "status")
+        self.pending: deque[tuple[int, dict[str, Any]]] = deque()
+        self.dependencies: Dependencies = {}
+        self.ended = False
+        self.resting_bytes = 0  # what it held before its first job
+        threads = setup["threads"] if setup else 1
+        self.process = launchers.launch(lane.python, threads)
+        threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
+        self._say({
+            "folder": str(self.folder), "directory": os.getcwd(), "setup": setup,
+            "watch": bool(lane.codes), "inherit": not lane.python,
+            "variables": launchers.environment(threads), "path": [os.fspath(p) for p in sys.path],
+        })  # fmt: skip
 
-    def __enter__(self) -> "Pool[Result]":
-        try:
-            for worker in self._workers:
-                self._spawn(worker)
-                self._feed(worker)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+    def _listen(self, inbox: queue.SimpleQueue[Any]) -> None:
+        with contextlib.suppress(OSError, ValueError), self.process.replies as replies:
+            while (reply := messages.receive(replies)) is not None:
+                inbox.put((self, reply))
+        inbox.put((self, None))
 
-    def __exit__(self, *_: object) -> None:
-        for worker in self._workers:
-            if worker.pid:
-                self._kill(worker)
-                worker.pipe.close()
-        os.close(self._lifeline)
-        os.close(self._held)
+    def _say(self, body: dict[str, Any]) -> None:
+        with contextlib.suppress(OSError):  # its death is noticed by the listener
+            messages.send(self.process.requests, Message(body))
 
-    def results(self) -> Iterator[list[tuple[int, Result | Lost]]]:
-        """What has finished since the last batch; empty when it is only time to look up."""
-        checked_at = time.perf_counter()
-        while busy := [worker for worker in self._workers if worker.pending]:
-            ready = wait([worker.pipe for worker in busy], _POLL_SECONDS)
-            finished: list[tuple[int, Result | Lost]] = []
-            due = time.perf_counter() - checked_at >= _POLL_SECONDS
-            for worker in busy:
-                alive = worker.pipe not in ready or self._receive(worker, finished)
-                verdict = self._verdict(worker) if alive and due else None
-                if not alive or verdict or (due and _has_exited(worker.pid)):
-                    self._replace(worker, verdict, finished)
-                self._feed(worker)
-            checked_at = time.perf_counter() if due else checked_at
-            yield finished
+    def send(self, jobs: list[tuple[int, dict[str, Any]]]) -> None:
+        self.pending.extend(jobs)
+        self._say({"jobs": jobs})
 
-    def _receive(self, worker: _Worker, finished: list[Any]) -> bool:
-        try:
-            for _ in range(len(worker.pending)):
-                if not worker.pipe.poll():
-                    break
-                result = worker.pipe.recv()
-                if isinstance(result, InputError):
-                    raise result
-                finished.append((worker.pending.popleft(), result))
-                worker.blame = None
-        except (EOFError, OSError):
-            return False
-        return True
+    def end(self, wait: bool = True) -> int:
+        self.ended = True
+        code = self.process.end(wait)
+        with contextlib.suppress(OSError):
+            self.process.requests.close()
+        return code
 
-    def _feed(self, worker: _Worker) -> None:
-        """Batches grow while they finish quickly, so tiny tasks do not wait on the pipe."""
-        left = self._count - self._next
-        if worker.pending or not left:
-            return
-        quick = time.perf_counter() - worker.sent_at < _QUICK_BATCH_SECONDS
-        worker.batch = 2 * worker.batch if quick else max(worker.batch // 2, 1)
-        size = max(min(worker.batch, left // (2 * len(self._workers))), 1)
-        size = left if len(self._workers) == 1 else size
-        worker.pending.extend(range(self._next, self._next + size))
-        self._next += size
-        self._send(worker)
-
-    def _send(self, worker: _Worker) -> None:
-        worker.sent_at = time.perf_counter()
-        with contextlib.suppress(OSError):  # its death is noticed on the next read
-            worker.pipe.send((list(worker.pending), worker.blame))
-
-    def _verdict(self, worker: _Worker) -> Lost | None:
+    def has_exited(self) -> bool:
+        """The pipe alone cannot tell: a process that the solver forked may hold it open."""
         import psutil
 
-        if time.perf_counter() > worker.tape.deadline:
-            return Lost("timeout", "killed: no iterate came before stop.seconds ran out")
-        if not self._memory:
-            self._memory = _MEMORY_SHARE * psutil.virtual_memory().available / len(self._workers)
-        with contextlib.suppress(psutil.Error):
-            added = (
-                psutil.Process(worker.pid).memory_info().rss - psutil.Process().memory_info().rss
-            )
-            if added > self._memory:
-                return Lost("failed", f"out of memory: it took over {self._memory / 1e9:.3g} GB")
+        try:
+            return bool(psutil.Process(self.process.pid).status() == psutil.STATUS_ZOMBIE)
+        except psutil.Error:
+            return True
+
+
+@dataclass
+class _Slot:
+    """One of `jobs` places for work. Only one of its workers is busy at a time."""
+
+    workers: dict[Lane, Worker] = field(default_factory=dict)
+    busy: Worker | None = None
+    batch: int = 1
+    sent_at: float = 0.0
+    fate: Lost | None = None  # why the busy worker was killed, until its last replies are in
+    condemned: int = -1  # the job that it was doing then
+    ended_at: float = math.inf
+
+
+class Supervisor:
+    def __init__(
+        self, setup: dict[str, Any] | None, scratch: Path, jobs: int, memory_gb: float | None = None
+    ) -> None:
+        self._setup, self._scratch = setup, scratch
+        self._slots = [_Slot() for _ in range(jobs)]
+        self._inbox: queue.SimpleQueue[tuple[Worker, Message | None]] = queue.SimpleQueue()
+        self._memory = memory_gb and 1e9 * memory_gb
+        self._waiting: deque[tuple[int, Job]] = deque()
+
+    def close(self) -> None:
+        for slot in self._slots:
+            for worker in slot.workers.values():
+                if not worker.ended:
+                    worker.end(wait=False)
+                worker.status.close()
+            slot.workers.clear()
+
+    def activity(self) -> tuple[int, Phase] | None:
+        """A job that is under way, and its phase."""
+        for slot in self._slots:
+            if slot.busy and slot.busy.pending:
+                return slot.busy.pending[0][0], slot.busy.status.phase
         return None
 
-    def _replace(self, worker: _Worker, verdict: Lost | None, finished: list[Any]) -> None:
-        culprit, code = worker.tape.task, self._kill(worker)
-        self._receive(worker, finished)
-        worker.pipe.close()
-        # A task may have finished between the verdict and the kill; then nothing is to blame.
-        if worker.pending and (verdict is None or culprit == worker.pending[0]):
-            if worker.blame or self._salvage is None:
-                finished.append((worker.pending.popleft(), worker.blame or verdict or _died(code)))
-                worker.blame = None
-            else:
-                worker.blame = verdict or _died(code)
-                if culprit != worker.pending[0]:
-                    worker.tape.begin(worker.pending[0])
-        worker.tape.deadline = float("inf")
-        self._spawn(worker)
-        if worker.pending:
-            self._send(worker)
+    def start(self, jobs: list[Job]) -> None:
+        self._waiting.extend(enumerate(jobs))
+        self._feed()
 
-    def _kill(self, worker: _Worker) -> int:
-        pid, worker.pid = worker.pid, 0
-        for kill in (os.killpg, os.kill):  # it may not have founded its group yet
-            with contextlib.suppress(OSError):
-                kill(pid, signal.SIGKILL)
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    def outcomes(self) -> Iterator[list[Outcome]]:
+        """What has finished since the last batch; empty when it is only time to look up."""
+        checked_at = time.perf_counter()
+        while any(slot.busy for slot in self._slots):
+            finished: list[Outcome] = []
+            with contextlib.suppress(queue.Empty):
+                self._take(*self._inbox.get(timeout=_POLL_SECONDS), finished)
+                while True:
+                    self._take(*self._inbox.get_nowait(), finished)
+            if time.perf_counter() - checked_at >= _POLL_SECONDS:
+                checked_at = time.perf_counter()
+                for slot in self._slots:
+                    self._check(slot, finished)
+            self._feed()
+            yield finished
 
-    def _spawn(self, worker: _Worker) -> None:
-        worker.pipe, theirs = Pipe()
-        worker.pid = _fork()
-        if worker.pid:
-            theirs.close()
+    def tell_all(self, request: dict[str, Any]) -> None:
+        """Have every worker do this, before any further job."""
+        for slot in self._slots:
+            for worker in list(slot.workers.values()):
+                slot.busy = worker
+                worker.send([(-1, request)])
+                deque(self.outcomes(), 0)
+
+    def _feed(self) -> None:
+        """Batches grow while they finish quickly, so that tiny jobs do not wait on the pipe."""
+        for slot in self._slots:
+            if slot.busy or not self._waiting:
+                continue
+            quick = time.perf_counter() - slot.sent_at < _QUICK_BATCH_SECONDS
+            slot.batch = min(2 * slot.batch, _LARGEST_BATCH) if quick else max(slot.batch // 2, 1)
+            fair_share = max(len(self._waiting) // (2 * len(self._slots)), 1)
+            most = _LARGEST_BATCH if len(self._slots) == 1 else min(slot.batch, fair_share)
+            lane = self._waiting[0][1].lane
+            alike = itertools.takewhile(lambda item: item[1].lane == lane, self._waiting)  # noqa: B023
+            batch = [(number, job.request) for number, job in itertools.islice(alike, most)]
+            for _ in batch:
+                self._waiting.popleft()
+            self._send(slot, lane, batch)
+
+    def _send(self, slot: _Slot, lane: Lane, batch: list[tuple[int, dict[str, Any]]]) -> None:
+        if lane not in slot.workers:
+            slot.workers[lane] = Worker(lane, self._setup, self._scratch, self._inbox)
+        slot.busy, slot.sent_at = slot.workers[lane], time.perf_counter()
+        slot.busy.send(batch)
+
+    def _take(self, worker: Worker, reply: Message | None, finished: list[Outcome]) -> None:
+        slot = next((s for s in self._slots if s.workers.get(worker.lane) is worker), None)
+        if slot is None:  # already replaced
             return
-        try:
-            self._detach(theirs)
-            self._serve(theirs, worker.tape)
-        except (EOFError, OSError):
-            pass
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(1)
+        if reply is None:
+            self._replace(slot, worker, finished)
+            return
+        if "opened" in reply.body:
+            worker.dependencies = {**worker.dependencies, **reply.body["opened"]}
+        finished.append(Outcome(worker.pending.popleft()[0], reply, worker.dependencies))
+        if not worker.pending and not worker.ended:
+            slot.busy = None
 
-    def _detach(self, pipe: Connection) -> None:
-        os.setsid()  # Ctrl-C goes to the supervisor alone, and one signal ends all descendants
-        os.close(self._held)
-        if not _fork():
-            # A guard, free of the solver's GIL, that ends the group when the supervisor is gone.
-            pipe.close()
-            os.read(self._lifeline, 1)
-            os.killpg(0, signal.SIGKILL)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)  # standard output is for tables
-        sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
-        gc.freeze()  # a collection would visit, and so copy, every inherited object
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as priority:
-            priority.write("1000")
+    def _check(self, slot: _Slot, finished: list[Outcome]) -> None:
+        """Kill a busy worker that is past a limit. Its listener then reports its end."""
+        if (worker := slot.busy) is None:
+            return
+        if worker.ended:
+            if time.perf_counter() > slot.ended_at + 1:  # something that it started has the pipe
+                self._replace(slot, worker, finished)
+            return
+        job, fate = worker.status.job, self._limit_passed(worker)
+        if fate or worker.has_exited():
+            died = Lost("failed", f"its process {describe_exit(worker.end())}")
+            slot.fate, slot.condemned, slot.ended_at = (
+                fate or died,
+                job if fate else -1,
+                time.perf_counter(),
+            )
 
-    def _serve(self, pipe: Connection, tape: Tape) -> NoReturn:
-        while True:
-            indices, blame = pipe.recv()
-            for index in indices:
-                result: Any
-                try:
-                    if blame and self._salvage:
-                        result = self._salvage(index, tape, *blame)
-                    else:
-                        tape.begin(index)
-                        result = self._work(index, tape)
-                except InputError as error:
-                    result = InputError(str(error))
-                except Exception as error:
-                    result = blame or Lost("failed", describe_error(error))
-                tape.begin(-1)
-                blame = None
-                pipe.send(result)
+    def _limit_passed(self, worker: Worker) -> Lost | None:
+        if time.perf_counter() > worker.status.deadline:
+            return Lost("timeout", "killed: no iterate came before stop.seconds ran out")
+        self._memory = self._memory or _MEMORY_SHARE * memory.available() / len(self._slots)
+        has_program = any(code.command for code in worker.lane.codes)
+        held = memory.own_bytes(worker.process.pid, has_program)
+        worker.resting_bytes = worker.resting_bytes or min(held, _USUAL_RESTING_BYTES)
+        if held - worker.resting_bytes > self._memory:
+            return Lost("failed", f"out of memory: it took over {self._memory / 1e9:.3g} GB")
+        return None
 
-
-def _fork() -> int:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    with warnings.catch_warnings():
-        # The only threads here are BLAS's, which stops them before a fork.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        return os.fork()
-
-
-def _has_exited(pid: int) -> bool:
-    """The pipe alone cannot tell: a process that the solver started may hold it open."""
-    import psutil
-
-    return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
-
-
-def _died(code: int) -> Lost:
-    if code == -signal.SIGKILL:
-        return Lost("failed", "its process was killed, perhaps for lack of memory")
-    how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
-    return Lost("failed", f"its process ended with {how}")
+    def _replace(self, slot: _Slot, worker: Worker, finished: list[Outcome]) -> None:
+        """Settle the job that a dead worker was doing, and pass the rest to a new one."""
+        was_busy = slot.busy is worker
+        fate = slot.fate if was_busy and slot.fate else None
+        fate = fate or Lost("failed", f"its process {describe_exit(worker.end())}")
+        began = worker.status.job
+        worker.status.close()
+        del slot.workers[worker.lane]
+        if not was_busy:
+            return
+        rest, condemned = list(worker.pending), slot.condemned
+        slot.busy, slot.fate, slot.condemned, slot.ended_at = None, None, -1, math.inf
+        # A job may have finished between the verdict and the kill; then the next is innocent.
+        if rest and condemned in (-1, rest[0][0]):
+            number, request = rest.pop(0)
+            if request["do"] == "run" and "lost" not in request and began == number:
+                rest.insert(0, (number, {**request, "lost": [str(worker.folder), *fate]}))
+            else:
+                finished.append(Outcome(number, Lost(*request.get("lost", ["", *fate])[1:]), {}))
+        if rest:
+            self._send(slot, worker.lane, rest)

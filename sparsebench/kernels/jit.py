@@ -44,3 +44,9 @@ def exact_jit(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """For code that only kernels call: it compiles faster without an entry point for Python."""
     return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def prepare() -> None:
+    """Build the tables that Numba needs before it can load any kernel. This starts no thread."""
+    if not INTERPRETED:
+        numba.core.registry.cpu_target.target_context.refresh()

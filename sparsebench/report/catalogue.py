@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from sparsebench.config import code, registry
-from sparsebench.config.entries import PROBLEM_ARGUMENTS, leading_arguments
+from sparsebench.config.entries import PROBLEM_ARGUMENTS
+from sparsebench.config.signatures import leading_arguments
 from sparsebench.config.text import describe_value
 from sparsebench.core.errors import InputError
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import options_of
 from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
+from sparsebench.execution.plug_ins import PlugIns
 from sparsebench.report.figures import figures_of
 from sparsebench.report.table import Table
 
@@ -35,12 +37,12 @@ def _described(function: Callable[..., Any], supplied: int) -> list[str]:
     return [_parameters(function, supplied), _summary(function)]
 
 
-def _plug_ins(group: str, supplied: Callable[[Any], int]) -> list[list[str]]:
+def _plug_ins(group: str, role: str) -> list[list[str]]:
     rows = []
     for name, reference in registry.installed(group).items():
         try:
-            function = code.from_module(reference).load()
-            rows.append([name, *_described(function, supplied(function))])
+            function = PlugIns().function(code.from_module(reference))
+            rows.append([name, *_described(function, leading_arguments(function, role))])
         except InputError as error:
             rows.append([name, "", str(error)])
     return rows
@@ -66,7 +68,7 @@ def catalogue_tables() -> list[Table]:
             {n: dict(k.solvers) for n, k in kinds.items()}
         ).items()
     ]
-    installed = _plug_ins(registry.SOLVER_GROUP, lambda solver: traits_of(solver).supplied)
+    installed = _plug_ins(registry.SOLVER_GROUP, "solver")
     solvers += [[name, "plug-in", *rest] for name, *rest in installed]
     datasets = [
         ["libsvm: NAME", *_described(sources.read_named, 1)],
@@ -79,7 +81,7 @@ def catalogue_tables() -> list[Table]:
         ),
         *(
             [f"synthetic: {name}", *rest]
-            for name, *rest in _plug_ins(registry.DATASET_GROUP, leading_arguments)
+            for name, *rest in _plug_ins(registry.DATASET_GROUP, "generator")
         ),
     ]
     figures = [

@@ -1,5 +1,6 @@
 """Runs from one or more folders, grouped for comparison: by cell, then by series."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError
 from sparsebench.core.recorder import FAILURES, STATUSES
 from sparsebench.store.results import Results, Run
+
+_SAME_OBJECTIVE = 1e-6  # threads may add up in another order
 
 
 def first_reaching(run: Run, target: float, column: str) -> float:
@@ -50,6 +53,25 @@ class Series:
         if target not in self._times:
             self._times[target] = [first_reaching(run, target, "seconds") for run in self.runs]
         return self._times[target]
+
+    @functools.cached_property
+    def repeats_differ(self) -> bool:
+        """Whether two runs on the same data gave different objectives at the same iteration."""
+        firsts = {run.trial: run for run in self.runs if not run.repeat}
+        for run in self.runs:
+            if run.repeat and run.trial in firsts:
+                first, later = firsts[run.trial].trace, run.trace
+                _, here, there = np.intersect1d(
+                    first["iteration"], later["iteration"], return_indices=True
+                )
+                ours, theirs = first["objective"][here], later["objective"][there]
+                if not np.allclose(ours, theirs, rtol=_SAME_OBJECTIVE, atol=0):
+                    return True
+        return False
+
+    def typical_time(self, target: float) -> float:
+        """The median; but the longest if repeats differ, since the later ones may have had help."""
+        return max(self.times(target)) if self.repeats_differ else median(self.times(target))
 
     def by_trial(self, metric: str) -> dict[int, float]:
         """A metric of the runs that ended in good order; repeats add nothing to it."""

@@ -13,8 +13,9 @@ from sparsebench.report.table import Figure, Table, duration, number
 SHIFT_SECONDS = 1e-3  # in a shifted geometric mean, differences far below this do not count
 
 
-def _time(times: list[float]) -> Figure:
-    middle, reached = median(times), [time for time in times if time < math.inf]
+def _time(series: Series, target: float) -> Figure:
+    times, middle = series.times(target), series.typical_time(target)
+    reached = [time for time in times if time < math.inf]
     extras = {"min": min(times), "max": max(times)}
     if middle == math.inf:
         text = f"only {len(reached)} of {len(times)}" if reached else "not reached"
@@ -28,7 +29,8 @@ def _time(times: list[float]) -> Figure:
 def status_of(series: Series) -> str:
     worst = series.worst.status
     count = sum(run.status == worst for run in series.runs)
-    return worst if count == len(series.runs) else f"{worst} ({count} of {len(series.runs)})"
+    status = worst if count == len(series.runs) else f"{worst} ({count} of {len(series.runs)})"
+    return f"{status}; repeats differ" if series.repeats_differ else status
 
 
 def total_time(series: Series) -> Figure:
@@ -46,7 +48,7 @@ def ranking(collection: Collection) -> Table:
     )
 
     def order(series: Series) -> tuple[float, ...]:
-        return series.worst.status in FAILURES, *(median(series.times(t)) for t in targets[::-1])
+        return series.worst.status in FAILURES, *(series.typical_time(t) for t in targets[::-1])
 
     notes: list[str] = []
     restarted: dict[str, None] = {}
@@ -58,7 +60,7 @@ def ranking(collection: Collection) -> Table:
             ]
             table.rows.append([
                 *collection.identify(cell), rank if ranked else None, series.label,
-                *(_time(series.times(target)) for target in targets),
+                *(_time(series, target) for target in targets),
                 number(median(finals) if finals else None, ".1e"),
                 total_time(series), status_of(series),
             ])  # fmt: skip
@@ -66,6 +68,11 @@ def ranking(collection: Collection) -> Table:
                 restarted[series.runs[0].solver] = None
             if len(series.runs) > 1 and not notes:
                 notes.append("Median (least–greatest) over the runs.")
+    if any(s.repeats_differ for cell in collection.cells for s in cell.series.values()):
+        notes.append(
+            "Where repeats differ, the solver keeps state or has a generator that is not seeded, "
+            "and its slowest repeat counts."
+        )
     if restarted:
         notes.append(
             f"Restarted with growing budgets, each call timed alone: {', '.join(restarted)}."
@@ -81,7 +88,7 @@ def time_matrix(collection: Collection, target: float) -> Array:
     for column, cell in enumerate(collection.cells):
         for label, series in cell.series.items():
             failed = series.worst.status in FAILURES
-            times[rows[label], column] = math.inf if failed else median(series.times(target))
+            times[rows[label], column] = math.inf if failed else series.typical_time(target)
     return times
 
 

@@ -4,33 +4,37 @@ import contextlib
 import functools
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sparsebench.config.plan import digest
 from sparsebench.core.errors import InputError
-from sparsebench.datasets import files
+from sparsebench.store.dependencies import Dependencies, mark_of
 from sparsebench.store.record import Record
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS runs (
-    key TEXT PRIMARY KEY, reusable INTEGER, outcome TEXT, trace BLOB, solution BLOB, exhibits BLOB,
-    imports TEXT
+_LAYOUT = 2  # of these tables; a cache with another is emptied
+_TABLES = f"""
+DROP TABLE IF EXISTS runs;
+DROP TABLE IF EXISTS facts;
+DROP TABLE IF EXISTS dependencies;
+CREATE TABLE runs (
+    key TEXT PRIMARY KEY, jobs INTEGER, dependencies TEXT,
+    reusable INTEGER, outcome TEXT, trace BLOB, solution BLOB, exhibits BLOB
 );
-CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE facts (key TEXT PRIMARY KEY, dependencies TEXT, value TEXT);
+CREATE TABLE dependencies (key TEXT PRIMARY KEY, marks TEXT);
+PRAGMA user_version = {_LAYOUT};
 """
-
-
-def _unchanged(imports: str) -> bool:
-    digests = {Path(name): digest for name, digest in json.loads(imports or "{}").items()}
-    return all(path.is_file() and files.digest(path) == digest for path, digest in digests.items())
 
 
 class Cache:
     """Holding one open locks its folder against other runs, until this process ends."""
 
     def __init__(self, path: Path) -> None:
-        self._unchanged = functools.cache(_unchanged)
+        self._mark_of = functools.cache(mark_of)
+        self._unchanged = {"": True}  # by the key of a set of dependencies
+        self._last_saved: tuple[Dependencies, str] = {}, ""
         try:
             self._open(path)
         except sqlite3.DatabaseError as error:
@@ -46,38 +50,60 @@ class Cache:
         database.execute("PRAGMA locking_mode = EXCLUSIVE")
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")
-        database.executescript(f"BEGIN EXCLUSIVE; {_TABLES} COMMIT;")
+        current = database.execute("PRAGMA user_version").fetchone()[0] == _LAYOUT
+        database.executescript(f"BEGIN EXCLUSIVE; {'' if current else _TABLES} COMMIT;")
 
     def close(self) -> None:
         self._database.close()
 
-    def has(self, key: str) -> bool:
-        query = "SELECT imports FROM runs WHERE key = ? AND reusable"
-        row = self._database.execute(query, (key,)).fetchone()
-        return row is not None and self._unchanged(row[0])
+    def _one(self, query: str, *values: Any) -> Any:
+        return self._database.execute(query, values).fetchone()
+
+    def _save(self, dependencies: Dependencies) -> str:
+        """Many runs share one set, which is stored once."""
+        if dependencies and dependencies is not self._last_saved[0]:
+            marks = json.dumps(dependencies, sort_keys=True)
+            self._last_saved = dependencies, digest(marks)
+            self._database.execute(
+                "REPLACE INTO dependencies VALUES (?, ?)", (digest(marks), marks)
+            )
+        return self._last_saved[1] if dependencies else ""
+
+    def _holds(self, key: str) -> bool:
+        if key not in self._unchanged:
+            marks = json.loads(self._one("SELECT marks FROM dependencies WHERE key = ?", key)[0])
+            self._unchanged[key] = all(self._mark_of(path) == mark for path, mark in marks.items())
+        return self._unchanged[key]
+
+    def has(self, key: str, jobs: int) -> bool:
+        """A run that competed with more others than `jobs` allows was timed unfairly."""
+        query = "SELECT dependencies FROM runs WHERE key = ? AND reusable AND jobs <= ?"
+        row = self._one(query, key, jobs)
+        return row is not None and self._holds(row[0])
 
     def get(self, key: str) -> Record:
         return Record(
-            *self._database.execute("SELECT * FROM runs WHERE key = ?", (key,)).fetchone()
+            *self._one(f"SELECT {', '.join(Record._fields)} FROM runs WHERE key = ?", key)
         )
 
-    def outcome(self, key: str) -> tuple[Any, int]:
-        """A run's outcome and the length of its solution, without reading its arrays."""
-        query = "SELECT outcome, length(solution) / 8 FROM runs WHERE key = ?"
-        outcome, length = self._database.execute(query, (key,)).fetchone()
-        return json.loads(outcome), length
+    def outcome(self, key: str) -> Any:
+        """A run's outcome, without reading its arrays."""
+        return json.loads(self._one("SELECT outcome FROM runs WHERE key = ?", key)[0])
 
-    def add(self, records: Iterable[Record]) -> None:
-        self._database.executemany("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", records)
-        self._database.commit()
+    def add(self, key: str, record: Record, jobs: int, dependencies: Dependencies) -> None:
+        values = key, jobs, self._save(dependencies), *record
+        self._database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def fact(self, key: str) -> Any:
-        row = self._database.execute("SELECT value FROM facts WHERE key = ?", (key,)).fetchone()
-        return None if row is None else json.loads(row[0])
+        row = self._one("SELECT dependencies, value FROM facts WHERE key = ?", key)
+        return json.loads(row[1]) if row is not None and self._holds(row[0]) else None
 
-    def remember(self, key: str, value: Any) -> None:
-        """Saved with the next `add`."""
-        self._database.execute("REPLACE INTO facts VALUES (?, ?)", (key, json.dumps(value)))
+    def remember(self, key: str, value: Any, dependencies: Dependencies | None = None) -> None:
+        values = key, self._save(dependencies or {}), json.dumps(value)
+        self._database.execute("REPLACE INTO facts VALUES (?, ?, ?)", values)
+
+    def commit(self) -> None:
+        self._database.commit()
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsebench.config.plan import digest
 from sparsebench.config.specs import Values
-from sparsebench.config.text import to_cell
+from sparsebench.config.text import describe_values, to_cell
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Optimum
@@ -20,6 +20,7 @@ from sparsebench.datasets.files import digest as file_digest
 from sparsebench.store import folder as names
 from sparsebench.store.cache import Cache
 from sparsebench.store.folder import Folder
+from sparsebench.store.record import unpack_solution
 
 FORMAT_VERSION = 1
 RULES = 2  # how runs are measured; results without it follow those of release 0.1
@@ -40,13 +41,17 @@ def export(
     traced: dict[str, None] = dict.fromkeys(["iteration", "seconds", "objective"])
     final: dict[str, None] = {}
     offsets, pools = [0], {}
+    tracebacks: list[str] = []
     references: dict[str, Optimum] = {}  # by instance, where no certificate fixes them
     for row in rows():
-        outcome, length = cache.outcome(row.key)
+        outcome = cache.outcome(row.key)
         traced.update(dict.fromkeys(outcome["columns"]))
         final.update(dict.fromkeys(outcome["final"]))
         pools.update({repr(pool): pool for pool in outcome.get("pools", [])})
-        offsets.append(offsets[-1] + length)
+        offsets.append(offsets[-1] + outcome["size"])
+        if "details" in outcome:
+            heading = f"run {len(offsets) - 2}: {describe_values(row.labels)}"
+            tracebacks.append(f"== {heading}\n{outcome['reason']}\n{outcome['details'].rstrip()}\n")
         if "lowest" in outcome:
             seen = Optimum.lowest_seen(*outcome["lowest"])
             references[row.instance] = min(seen, references.get(row.instance, seen))
@@ -76,7 +81,7 @@ def export(
                 if "lowest" in outcome:
                     trace = _measure_again(outcome, trace, references[row.instance])
                 tables.add(number, row, outcome, trace)
-                values.write(record.solution)
+                values.write(unpack_solution(record.solution, outcome["size"]).data)
                 if record.exhibits:
                     with zipfile.ZipFile(io.BytesIO(record.exhibits)) as arrays:
                         for name in arrays.namelist():
@@ -93,6 +98,7 @@ def export(
         folder.export_mark.touch()
         for name, path in staged.items():
             path.replace(folder.path / name)
+        folder.keep_tracebacks("\n".join(tracebacks))
     finally:
         for path in staged.values():
             path.unlink(missing_ok=True)
@@ -149,6 +155,7 @@ class _Tables:
         cells = [""] * len(places)
         for point in trace.tolist():
             cells = ["" if at is None else repr(point[at]).removesuffix(".0") for at in places]
+            cells = ["" if cell == "nan" else cell for cell in cells] if "nan" in cells else cells
             self._traces.write(f"{prefix},{','.join(cells)},{number}\n")
         final = [to_cell(outcome["final"].get(name)) for name in self._final]
         status = [outcome["status"], to_cell(outcome["reason"])]

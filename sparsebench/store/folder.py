@@ -17,6 +17,7 @@ MANIFEST, SUMMARY, TRACES = "manifest.json", "summary.csv", "traces.csv"
 SOLUTIONS, EXHIBITS = "solutions.npz", "exhibits.npz"
 STORED = SUMMARY, TRACES, SOLUTIONS, EXHIBITS, MANIFEST
 
+_TRACEBACKS = "tracebacks"
 _FOR_PAPERS = ".pdf", ".svg"  # a document may include these, and `run` does not redraw them
 _LOG = logging.getLogger(__name__)
 
@@ -33,6 +34,26 @@ class Folder:
         self.path, self.private = path, path / ".sparsebench"
         self._ledger = path / ".drawn.json"
         self.export_mark = self.private / "exported"  # the result files are ours, manifest or not
+
+    def make_private(self) -> Path:
+        self.private.mkdir(parents=True, exist_ok=True)
+        if not (ignore := self.private / ".gitignore").exists():
+            ignore.write_text("*\n")
+        return self.private
+
+    def keep_tracebacks(self, text: str) -> None:
+        """They replace the last run's, and never a file that is not ours."""
+        ledger = _read_json(self._ledger)
+        stale = [name for name, entry in ledger.items() if entry["subject"] == _TRACEBACKS]
+        for name in stale:
+            if self._is_ours(name, ledger) and Path(name).name == name:
+                (self.path / name).unlink()
+            del ledger[name]
+        if stale:
+            self._save(ledger)
+        if text:
+            path = self.write(f"{_TRACEBACKS}.txt", text.encode(errors="replace"), _TRACEBACKS)
+            _LOG.info("What the failed runs said is in %s", path)
 
     def stored_manifest(self) -> dict[str, Any]:
         return _read_json(self.path / MANIFEST)

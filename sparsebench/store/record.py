@@ -1,15 +1,77 @@
-"""A finished run."""
+"""A finished run, as the cache stores it."""
 
-from typing import NamedTuple
+import io
+import json
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.problem import Optimum
+from sparsebench.core.recorder import FAILURES, Curve
+
+_SPARSE_FROM = 64  # entries; shorter solutions are not worth looking at
 
 
 class Record(NamedTuple):
-    """A finished run, ready to store."""
-
-    key: str
     reusable: bool
     outcome: str  # JSON: status, reason, trace columns, and final values
     trace: bytes
-    solution: bytes
+    solution: bytes  # its entries; or, if most are zero, the non-zeros and then their positions
     exhibits: bytes
-    imports: str = ""  # JSON: digests of further files that the run turned out to depend on
+
+
+def pack_solution(x: Array) -> bytes:
+    if len(x) < _SPARSE_FROM or 2 * np.count_nonzero(x) >= len(x):
+        return x.tobytes()
+    positions = np.flatnonzero(x).astype(np.int64)
+    return x[positions].tobytes() + positions.tobytes()
+
+
+def unpack_solution(packed: bytes, size: int) -> Array:
+    if len(packed) == 8 * size:
+        return np.frombuffer(packed)
+    x, half = np.zeros(size), len(packed) // 2
+    x[np.frombuffer(packed[half:], np.int64)] = np.frombuffer(packed[:half])
+    return x
+
+
+def make_record(
+    curve: Curve,
+    form: str = "iterates",
+    final: dict[str, float] | None = None,
+    optimum: Optimum | None = None,
+    arrays: dict[str, Array] | None = None,
+    pools: list[dict[str, Any]] | None = None,
+) -> Record:
+    final = {**(final or {}), **(optimum.columns() if optimum else {})}
+    columns = list({name: None for row in curve.rows for name in row})
+    outcome: dict[str, Any] = {
+        "status": curve.status,
+        "reason": curve.reason,
+        "form": form,
+        "columns": columns,
+        "size": 0 if curve.x is None else len(curve.x),
+        "final": {name: value for name, value in final.items() if not math.isnan(value)},
+    }
+    if optimum and not optimum.is_certified:  # another run may yet lower it
+        lowest = min([optimum.value, *(row["objective"] for row in curve.rows)])
+        outcome["lowest"] = lowest, optimum.least_scale
+        outcome["by_reference"] = curve.by_reference
+    if curve.details:
+        outcome["details"] = curve.details
+    if pools:
+        outcome["pools"] = pools
+    packed = io.BytesIO()
+    if arrays:
+        np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
+    return Record(
+        reusable=curve.status not in (*FAILURES, "skipped"),
+        outcome=json.dumps(outcome),
+        trace=np.array(
+            [[row.get(c, math.nan) for c in columns] for row in curve.rows], float
+        ).tobytes(),
+        solution=b"" if curve.x is None else pack_solution(curve.x),
+        exhibits=packed.getvalue(),
+    )

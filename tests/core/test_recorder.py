@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import sparsebench as sb
 from sparsebench.core import recorder
 from sparsebench.core.budgets import BudgetSearch
-from sparsebench.core.iterate_log import Tape
+from sparsebench.core.iterate_log import CAPACITY, Status, temporary_log
 from sparsebench.core.problem import Optimum, Problem
-from sparsebench.core.recorder import Budget, Recorder
+from sparsebench.core.recorder import Budget, Recorder, Surroundings
 
 
 class Clock:
@@ -46,10 +46,10 @@ def problem(monkeypatch):
     return Shrink(clock)
 
 
-def record(problem, solver, tape=None, optimum=None, **budget):
-    return Recorder(problem, Budget(**budget), optimum, tape or Tape()).run(
-        solver, copy.copy(problem), {}
-    )
+def record(problem, solver, capacity=CAPACITY, optimum=None, **budget):
+    with temporary_log(capacity) as log:
+        recorder = Recorder(problem, Budget(**budget), optimum, Surroundings(log, Status()))
+        return recorder.run(solver, copy.copy(problem), {})
 
 
 def column(curve, name):
@@ -92,7 +92,7 @@ def test_thinning_keeps_early_iterates_and_reads_within_a_few_percent(problem):
 
 def test_the_curve_does_not_depend_on_speed_or_on_the_room_for_iterates(problem):
     fast, slow = record(problem, harmonic(1e-7)), record(problem, harmonic(0.03))
-    cramped = record(problem, harmonic(1e-7), Tape(300))
+    cramped = record(problem, harmonic(1e-7), capacity=300)
     assert (
         list(column(fast, "iteration"))
         == list(column(slow, "iteration"))

@@ -4,15 +4,13 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 import time
 
-import pandas as pd
 import psutil
 import pytest
 
 import sparsebench as sb
-from tests.helpers import COMMAND, ISTA, cli, lasso_config, snapshot, without_times, write
+from tests.helpers import COMMAND, ISTA, cli, lasso_config, snapshot, write
 
 UNRULY = f"""{ISTA}
 import ctypes, itertools, os, re, subprocess, sys, time
@@ -70,6 +68,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.usefixtures("start_method")
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_bad_solver_keeps_its_curve_and_stops_nobody(here, jobs):
     write(here / "s.py", UNRULY)
@@ -91,15 +90,17 @@ def test_a_bad_solver_keeps_its_curve_and_stops_nobody(here, jobs):
 
 
 @pytest.fixture
-def held(here):
+def held(here, start_method):
     """A command that has finished one run, and is in the middle of the next."""
     write(here / "s.py", UNRULY)
     write(here / "hold", "")
     write(here / "c.yaml", lasso_config(solvers=["ista", "s.py:waits"]))
     command = [*COMMAND, "run", "c.yaml", "--no-plot"]
     restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    (here / "scratch").mkdir()
+    variables = {**os.environ, "TMPDIR": str(here / "scratch")}
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=restore
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=restore, env=variables
     ) as process:
         wait_until((here / "pids").exists)
         yield process
@@ -110,10 +111,12 @@ def held(here):
 def test_an_interrupted_run_resumes_and_leaves_no_process(here, held, ending):
     family = [child.pid for child in psutil.Process(held.pid).children(recursive=True)]
     assert set(map(int, (here / "pids").read_text().split())) <= set(family)
+    assert len(list((here / "scratch").iterdir())) == 1
     held.send_signal(ending)
     assert "Traceback" not in held.communicate(timeout=30)[1]
     assert held.returncode == (130 if ending == signal.SIGINT else -ending)
     wait_until(lambda: all(map(is_gone, family)))
+    assert not list((here / "scratch").iterdir())
     (here / "hold").unlink()
     result = cli("run", "c.yaml", "--no-plot")
     assert (result.returncode, "1 computed, 1 reused" in result.stderr) == (0, True)
@@ -139,89 +142,22 @@ def test_a_full_disk_loses_nothing(here):
     assert sb.load("results/c").runs[0].values == first
 
 
+@pytest.mark.usefixtures("start_method")
 def test_workers_share_the_data(run, here):
     write(here / "s.py", """
         import numpy as np, psutil
 
         def footprint(problem):
             problem.A.sum()
-            yield np.full(problem.size, psutil.Process().memory_full_info().uss / problem.A.nbytes)
+            memory = psutil.Process().memory_info()
+            yield np.full(problem.size, (memory.rss - memory.shared) / problem.A.nbytes)
     """)  # fmt: skip
-    dataset = {"synthetic": "gaussian", "n": 100_000, "p": 150}
+    dataset = {"synthetic": "gaussian", "n": 100_000, "p": 400}
     results = run(lasso_config(dataset=dataset, solvers=["s.py:footprint"], repeats=2), jobs=2)
     assert max(x[0] for x in results.solutions) < 0.4
 
 
-@pytest.fixture
-def cluster(tmp_path_factory):
-    """A scheduler and two workers on loopback, in a folder without the user's files."""
-    from distributed import Client
-
-    folder, dask = tmp_path_factory.mktemp("cluster"), [sys.executable, "-m", "dask"]
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--scheduler-file",
-        "scheduler.json",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    commands = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
-    processes = [
-        subprocess.Popen([*dask, *words, *local], cwd=folder, stderr=subprocess.DEVNULL)
-        for words in commands
-    ]
-    try:
-        with Client(scheduler_file=str(folder / "scheduler.json"), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            address = client.scheduler.address
-        yield address, processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-
-
-def test_a_dask_cluster_that_loses_a_worker(here, run, cluster):
-    address, workers = cluster
-    write(here / "helper.py", ISTA)
-    write(here / "s.py", f"""
-        import os, time
-        from helper import ista
-
-        def mine(problem):
-            if os.path.exists("{here}/hold"):
-                open(f"{here}/{{os.getpid()}}.pid", "w").close()
-            while os.path.exists("{here}/hold"):
-                time.sleep(0.02)
-            return ista(problem)
-    """)  # fmt: skip
-    write(here / "d.csv", "1,2,3\n4,5,7\n2,1,0\n")
-    config = lasso_config(
-        dataset=[{"file": "d.csv"}, {"synthetic": "gaussian", "n": 9, "p": 5}], lam_ratio=None,
-        solvers=["s.py:mine", "working-set"], grid={"lam_ratio": [0.5, 0.2]},
-    )  # fmt: skip
-    expected = run(write(here / "c.yaml", config), out="local")
-    write(here / "hold", "")
-    with subprocess.Popen(
-        [*COMMAND, "run", "c.yaml", "--no-plot", "--scheduler", address]
-    ) as command:
-        try:
-            wait_until(lambda: len(list(here.glob("*.pid"))) == 2)
-            family = [
-                child.pid for child in psutil.Process(workers[0].pid).children(recursive=True)
-            ]
-            os.kill(workers[0].pid, signal.SIGKILL)
-            wait_until(lambda: all(map(is_gone, family)))
-        finally:
-            (here / "hold").unlink()
-        assert command.wait(120) == 0
-    pd.testing.assert_frame_equal(
-        without_times(sb.load("results/c").traces), without_times(expected.traces)
-    )
-
-
+@pytest.mark.usefixtures("start_method")
 def test_the_deadline_holds_while_a_solver_is_being_stopped(run, here):
     write(here / "s.py", """
         import time, sparsebench

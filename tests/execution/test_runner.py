@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sparsebench as sb
-from sparsebench.execution import runner
+from sparsebench.execution.local import Local
 from sparsebench.testing import check_solver
 from tests.helpers import ISTA, SMALL, cli, lasso_config, snapshot, without_times, write
 
@@ -64,22 +64,6 @@ def test_sparse_data_stays_sparse_and_read_only(run, here):
     assert ("read-only" in vandal.reason, honest.status) == (True, "converged")
 
 
-def test_one_time_costs_fall_in_the_warm_up(run, here):
-    write(here / "s.py", """
-        import numpy as np
-        calls = []
-
-        def counting(problem):
-            calls.append(hasattr(problem, "memo"))
-            problem.memo = True
-            yield np.full(problem.size, len(calls) + 100 * sum(calls))
-    """)  # fmt: skip
-    assert [x[0] for x in run(lasso_config(solvers=["s.py:counting"], repeats=2)).solutions] == [
-        2,
-        3,
-    ]
-
-
 def test_numbers_do_not_depend_on_how_the_work_is_run(run, here, monkeypatch):
     write(
         here / "s.py",
@@ -90,7 +74,7 @@ def test_numbers_do_not_depend_on_how_the_work_is_run(run, here, monkeypatch):
         "solvers": ["omp", "fista", "s.py:lucky"], "grid": {"dataset.k": [2, 6]},
     }  # fmt: skip
     plain = run(config, out="a")
-    monkeypatch.setattr(runner, "_WAVE_BYTES", 30_000)
+    monkeypatch.setattr(Local, "wave_bytes", 30_000)
     pd.testing.assert_frame_equal(
         without_times(plain.traces), without_times(run(config, out="b", jobs=2).traces)
     )

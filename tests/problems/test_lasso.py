@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import sparsebench as sb
-from sparsebench.core.iterate_log import Tape
-from sparsebench.core.recorder import Budget, Recorder
+from sparsebench.core.iterate_log import Status, temporary_log
+from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.problems.lasso import SOLVERS, peers
 from sparsebench.problems.lasso.bilevel import Objective
 from sparsebench.problems.lasso.problem import Lasso
@@ -369,8 +369,9 @@ def test_a_peer_is_given_no_tolerance_that_it_cannot_reach(solver, options, monk
         return fit(*arguments, **settings)
 
     monkeypatch.setattr(peers, "fit", spy)
-    recorder = Recorder(problem, Budget(), problem.optimum(), Tape())
-    assert recorder.run(getattr(peers, solver), problem, options).status == "converged"
+    with temporary_log() as log:
+        recorder = Recorder(problem, Budget(), problem.optimum(), Surroundings(log, Status()))
+        assert recorder.run(getattr(peers, solver), problem, options).status == "converged"
     assert asked
     assert min(asked) > 1e-13
 

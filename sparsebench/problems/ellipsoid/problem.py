@@ -46,6 +46,9 @@ class Ellipsoid(Problem):
             require_finite(self.points, "points")
         self.rough_frame(2 * self.d + 16)
 
+    def inputs(self) -> dict[str, Any]:
+        return {"points": self.points}
+
     def rough_frame(self, sample: int) -> Frame:
         """The frame of about `sample` of the points, or of all if those are flat."""
         for stride in dict.fromkeys((max(self.size // sample, 1), 1)):

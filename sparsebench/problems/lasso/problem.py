@@ -71,6 +71,9 @@ class Lasso(Problem):
     def solved(self, scores: Scores) -> bool:
         return certificate_in(scores).error <= self.tol
 
+    def inputs(self) -> dict[str, Any]:
+        return {"A": self.A, "y": self.y, "lam": self.lam}
+
     def zero_is_optimal(self) -> bool:
         return bool(np.abs(self.A.T @ self.y).max() <= self.lam)
 

@@ -60,6 +60,9 @@ class Circle(LeastSquares):
             return _least_median(self.points)
         return _taubin(self.points, self._x, self._y)[0]
 
+    def inputs(self) -> dict[str, Any]:
+        return {"points": self.points, "start": self.initial()}
+
     def starts(self) -> list[Array]:
         """For the default solver. Where Taubin's fit is poor there may be several minima."""
         if self.start is not None or self.loss.name != "linear":

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from sparsebench.core.arrays import Array, as_floats, as_vector
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Scores
-from sparsebench.core.recorder import describe_error
+from sparsebench.core.tracebacks import describe_error
 from sparsebench.problems.least_squares.differences import Differences
 from sparsebench.problems.least_squares.residuals import Residuals
 from sparsebench.problems.least_squares.start import Start

@@ -70,6 +70,9 @@ class Recovery(Problem):
             "within_eps": float(self.meets_eps(x, residual)),
         }
 
+    def inputs(self) -> dict[str, Any]:
+        return {"A": self.A, "y": self.y, "eps": self.eps, "k": self.k}
+
     def meets_eps(self, x: Array, residual: float) -> bool:
         eps = self.eps or 0.0
         return residual <= eps or bool(meets(residual, eps, self.y, x, self._judge.norms))

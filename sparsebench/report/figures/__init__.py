@@ -11,6 +11,7 @@ def _in(module: str, *names: str) -> dict[str, str]:
 
 
 _CURVES = _in("convergence", "convergence", "iterations", "profile")
+_LOGGED = _in("convergence", "logged")
 _GAPS = _in("convergence", "gap", "gap-iterations")
 
 _FIGURES = {
@@ -32,7 +33,7 @@ _ON_REQUEST = {"gap", "gap-iterations", "trajectories", "animation"}
 
 
 def figures_of(problem: str) -> dict[str, str]:
-    return _FIGURES.get(problem, _CURVES)
+    return {**_FIGURES.get(problem, _CURVES), **_LOGGED}
 
 
 def default_figures(collection: Collection) -> list[str]:

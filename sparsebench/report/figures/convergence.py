@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
 
+from sparsebench.core.recorder import LOGGED
 from sparsebench.core.targets import target_name
 from sparsebench.report.collection import Cell, Collection
 from sparsebench.report.figures.style import Pages, line_styles, panels, text
@@ -13,7 +14,7 @@ from sparsebench.store.results import Run
 
 _FLOOR = 1e-16
 _LOG_FROM_RATIO = 15  # of the longest curve's end to the shortest's
-_MOST_RUNS = 50
+_MOST_RUNS, _MOST_CELLS = 50, 48
 _LABELS = {"suboptimality": "relative suboptimality", "gap": "duality gap", "seconds": "time (s)"}
 
 
@@ -107,6 +108,33 @@ def gap(collection: Collection) -> Pages:
 def gap_iterations(collection: Collection) -> Pages:
     """The duality gap against the iteration."""
     return curves(collection, "iteration", "gap")
+
+
+def logged(collection: Collection) -> Pages:
+    """The quantities that solvers logged, against the iteration."""
+    styles = line_styles(collection)
+
+    def panel(axes: Any, item: tuple[Cell, str]) -> None:
+        cell, column = item
+        shown = []
+        for label, series in cell.series.items():
+            trace = series.runs[0].trace
+            if (known := np.isfinite(trace.get(column, []))).any():
+                shown.append(trace[column][known])
+                style = {**styles[label], "markevery": 1 + len(shown[-1]) // 14}
+                axes.plot(trace["iteration"][known], shown[-1], gid=series.legend, **style)
+        values = np.concatenate(shown)
+        if values.min() > 0 and values.max() > 100 * values.min():
+            axes.set_yscale("log")
+        axes.set_title(text(cell.title))
+        finish_axes(axes, False, "iteration", text(column.removeprefix(LOGGED)))
+
+    items = []
+    for cell in collection.cells[:_MOST_CELLS]:
+        traces = [series.runs[0].trace for series in cell.series.values()]
+        columns = (c for t in traces for c in t if c.startswith(LOGGED) and np.isfinite(t[c]).any())
+        items += [(cell, column) for column in dict.fromkeys(columns)]
+    return panels(items, panel)
 
 
 def profile(collection: Collection) -> Pages:

@@ -1,0 +1,67 @@
+"""The options of a function that a config names, wherever that function lives."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from sparsebench.config.code import Code
+from sparsebench.core.parameters import check_option, missing_options, options_of
+from sparsebench.core.solver import traits_of
+
+
+class Outline(NamedTuple):
+    supplied: int  # how many leading arguments the runner passes
+    names: list[str]  # of the options that follow
+    required: list[str]
+    defaults: dict[str, Any]
+
+
+class Signature(Protocol):
+    def outline(self) -> Outline: ...
+
+    def check(self, name: str, value: Any) -> Any:
+        """The value converted to the option's type."""
+
+
+# Gives the signature of a user's solver, generator or model, without running their code here.
+Inspector = Callable[[Code, str], Signature]
+
+
+def leading_arguments(function: Callable[..., Any], role: str) -> int:
+    """A generator gets a seeded NumPy generator if its first parameter is `rng`."""
+    if role == "solver":
+        return traits_of(function).supplied
+    return int(list(inspect.signature(function).parameters)[:1] == ["rng"])
+
+
+class OwnSignature:
+    """Of a function in this process. It is loaded only once something is asked."""
+
+    def __init__(self, load: Callable[[], Callable[..., Any]], role: str) -> None:
+        self._load, self._role = load, role
+
+    def _supplied(self) -> int:
+        return 1 if self._role == "reader" else leading_arguments(self._load(), self._role)
+
+    def outline(self) -> Outline:
+        function, supplied = self._load(), self._supplied()
+        options = options_of(function, supplied)
+        defaults = {name: o.default for name, o in options.items() if o.default is not o.empty}
+        return Outline(supplied, list(options), missing_options(function, {}, supplied), defaults)
+
+    def check(self, name: str, value: Any) -> Any:
+        return check_option(self._load(), name, value, self._supplied())
+
+
+class UnknownSignature:
+    """Of a program, or of a function in another environment, which checks its own options."""
+
+    def outline(self) -> Outline:
+        return Outline(1, [], [], {})
+
+    def check(self, name: str, value: Any) -> Any:
+        return value
+
+
+def missing(signature: Signature, given: Mapping[str, Any]) -> list[str]:
+    return [name for name in signature.outline().required if name not in given]

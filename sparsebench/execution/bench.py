@@ -1,0 +1,275 @@
+"""What a worker does with a task: find a cell's optimum, or time one run."""
+
+import contextlib
+import copy
+import math
+import random
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsebench.config import registry
+from sparsebench.core.arrays import Array
+from sparsebench.core.budgets import BudgetSearch
+from sparsebench.core.errors import BadIterate, InputError, Skip
+from sparsebench.core.iterate_log import IterateLog, Phase, Status
+from sparsebench.core.parameters import check_options
+from sparsebench.core.problem import Optimum, Problem
+from sparsebench.core.recorder import FAILURES, OUT_OF_TIME, Budget, Curve, Recorder, Surroundings
+from sparsebench.core.solver import import_requirements, traits_of
+from sparsebench.core.tracebacks import describe_error
+from sparsebench.execution import data_file, machine
+from sparsebench.execution.compiling import when_compiling
+from sparsebench.execution.memory import Meter
+from sparsebench.execution.plug_ins import PlugIns
+from sparsebench.execution.program import Program, last_words
+from sparsebench.execution.tasks import Contender, Instance, Setup, Task
+from sparsebench.store.record import Record, make_record
+
+_WARM_UP_ITERATIONS = 3
+# A peer's layers of Python take a few calls to reach full speed, which shows on tiny problems.
+_WARM_UP_CALLS, _WARM_UP_SECONDS = 20, 0.03
+_LONGEST_COMPILATION = 600.0
+_LONGEST_START = 20.0  # of a program, unless the time limit is longer
+_LOG, _ERRORS = "iterates", "errors"  # files in a worker's folder
+
+
+class Bench:
+    """Runs tasks one after another, remembering the problem that it built last."""
+
+    def __init__(
+        self, setup: Setup, plug_ins: PlugIns, status: Status, folder: Path, debug: bool = False
+    ) -> None:
+        self._setup, self._plug_ins, self._status, self._folder = setup, plug_ins, status, folder
+        self._debug, self._kind = debug, registry.kinds()[setup.kind]
+        self._log, self._meter = IterateLog(folder / _LOG), Meter()
+        self._maps: dict[tuple[str, bool], Any] = {}
+        self._instance = ""  # the key of that problem
+        self._problems: dict[Any, Problem] = {}
+        self._searches: dict[int, BudgetSearch] = {}  # on it, by contender
+        self._solvers: dict[int, tuple[Callable[..., Any], Mapping[str, Any]]] = {}
+        self._warm: set[Any] = set()
+        self._recorder: Recorder | None = None
+        self._pools: list[dict[str, Any]] = []
+        self._modules, self._listening = 0, False
+        seconds = setup.budget.seconds
+        # Off the clock too, a user's model may hang.
+        self._patience = max(2 * seconds, 5.0) if setup.models else max(10 * seconds, 600.0)
+
+    def close(self) -> None:
+        self._log.close()
+        self._meter.close()
+
+    def release_data(self) -> None:
+        self._maps, self._instance, self._problems = {}, "", {}
+
+    def certify(self, instance: Instance) -> Optimum | None:
+        self._begin(instance)
+        problem = self._problem(instance, None, protected=False)
+        self._prepare_process()
+        return problem.optimum()
+
+    def run(self, task: Task, optimum: Optimum | None) -> Record:
+        self._begin(task.instance)
+        contender = self._setup.contenders[task.contender]
+        # Other people's code gets data of its own, and is scored on data that nothing can change.
+        problem = self._problem(task.instance, contender, protected=not contender.code.is_ours)
+        try:
+            if contender.code.command:
+                return self._run_program(task, problem, optimum)
+            solver, options = self._solver(task.contender)
+        except Skip as reason:
+            return make_record(Curve(status="skipped", reason=str(reason)), optimum=optimum)
+        form = traits_of(solver).form
+        if (failure := self._warm_up(task, problem, solver, options, optimum)) is not None:
+            return self._record(task, problem, failure, optimum, form)
+        curve = self._time(task, problem, solver, options, optimum, self._meter)
+        return self._record(task, problem, curve, optimum, form, self._meter)
+
+    def salvage(
+        self, task: Task, optimum: Optimum | None, folder: Path, status: str, reason: str
+    ) -> Record:
+        """Score what a dead worker left in its folder."""
+        self._begin(task.instance)
+        problem = self._problem(task.instance, self._setup.contenders[task.contender], True)
+        with contextlib.closing(IterateLog(folder / _LOG)) as log:
+            around = Surroundings(log, self._status)
+            curve = Recorder(problem, self._setup.budget, optimum, around).finish(status, reason)
+        curve.details = last_words(folder / _ERRORS)
+        is_program = bool(self._setup.contenders[task.contender].code.command)
+        if curve.restarted and curve.status == "timeout" and not is_program:
+            # How long a larger budget will take cannot be foreseen, and the curve so far stands.
+            curve.status, curve.reason = "budget", OUT_OF_TIME
+        form = "restarts" if curve.restarted or is_program else "iterates"
+        return self._record(task, problem, curve, optimum, form)
+
+    def _begin(self, instance: Instance) -> None:
+        self._log.clear()
+        if instance.key != self._instance:
+            self._instance, self._problems, self._searches = instance.key, {}, {}
+            for reference in self._models_of(instance.parameters).values():
+                self._plug_ins.function(self._setup.models[reference])
+        self._prepare_process()
+        self._status.patience = self._patience
+        self._status.relax()
+
+    def _solver(self, index: int) -> tuple[Callable[..., Any], Mapping[str, Any]]:
+        if index not in self._solvers:
+            contender = self._setup.contenders[index]
+            self._status.deadline = time.perf_counter() + _LONGEST_COMPILATION
+            solver, options = self._plug_ins.function(contender.code), contender.options
+            import_requirements(solver)
+            if options and not contender.code.is_ours:
+                with contextlib.suppress(ImportError):  # another environment may lack pydantic
+                    options = check_options(solver, options, traits_of(solver).supplied)
+            self._solvers[index] = solver, options
+        return self._solvers[index]
+
+    def _warm_up(
+        self, task: Task, problem: Problem, solver: Callable[..., Any], options: Mapping[str, Any],
+        optimum: Optimum | None,
+    ) -> Curve | None:  # fmt: skip
+        """A few steps on the real problem, which has the right array types. Returns a failure."""
+        types = task.contender, "A" in task.instance.data["arrays"], type(problem)
+        if types in self._warm or self._debug:
+            return None
+        self._warm.add(types)
+        restarts, budget = traits_of(solver).form == "restarts", self._setup.budget
+        brief = replace(
+            budget, iterations=min(1 if restarts else _WARM_UP_ITERATIONS, budget.iterations)
+        )
+        began = time.perf_counter()
+        for _ in range(_WARM_UP_CALLS if restarts else 1):
+            curve = self._time(task, problem, solver, options, optimum, None, brief)
+            if curve.status in FAILURES:
+                return curve
+            if time.perf_counter() - began > _WARM_UP_SECONDS:
+                break
+        return None
+
+    def _run_program(self, task: Task, problem: Problem, optimum: Optimum | None) -> Record:
+        contender, errors = self._setup.contenders[task.contender], self._folder / _ERRORS
+        meter = None
+        with contextlib.ExitStack() as stack:
+            try:
+                self._status.phase = Phase.STARTING
+                self._status.patience = max(self._setup.budget.seconds, _LONGEST_START)
+                self._status.relax()
+                program = Program(contender.code, self._folder, errors)
+                stack.callback(program.close)
+                program.load(self._setup.kind, problem, contender.options)
+                self._status.phase, self._status.patience = Phase.WORKING, self._patience
+                brief = replace(self._setup.budget, iterations=1)
+                curve = self._time(task, problem, program, {}, optimum, None, brief)
+                if curve.status not in (*FAILURES, "skipped"):
+                    meter = stack.enter_context(contextlib.closing(Meter(program.process.pid)))
+                    curve = self._time(task, problem, program, {}, optimum, meter)
+            except BadIterate as error:
+                curve = Curve(status="failed", reason=str(error))
+        curve.details = last_words(errors) if curve.status in FAILURES else ""
+        return self._record(task, problem, curve, optimum, "restarts", meter)
+
+    def _time(
+        self, task: Task, problem: Problem, solver: Callable[..., Any], options: Mapping[str, Any],
+        optimum: Optimum | None, meter: Meter | None, brief: Budget | None = None,
+    ) -> Curve:  # fmt: skip
+        contender = self._setup.contenders[task.contender]
+        trusted = contender.code.is_ours or bool(contender.code.command)
+        self._status.relax()
+        # Nothing that a solver attaches to its own problem reaches the scoring or the next run.
+        posed = copy.copy(problem) if trusted else self._build(task.instance, contender, None)
+        self._prepare_process()
+
+        def forget() -> None:
+            self._plug_ins.restore()
+            if not trusted:
+                random.seed(task.instance.seed)
+                np.random.seed(task.instance.seed)
+
+        threaded = self._setup.threads > 1
+        around = Surroundings(self._log, self._status, meter, forget, threaded, self._debug)
+        self._recorder = recorder = Recorder(problem, brief or self._setup.budget, optimum, around)
+        if task.repeat and not brief:
+            recorder.earlier_search = self._searches.get(task.contender)
+        try:
+            curve = recorder.run(solver, posed, options)
+        finally:
+            self._recorder = None
+        if recorder.search and not brief:
+            self._searches[task.contender] = recorder.search
+            if task.repeat:
+                curve.keep_only(recorder.search.decisive())
+        return curve
+
+    def _prepare_process(self) -> None:
+        if len(sys.modules) == self._modules:  # else a new library may have brought a thread pool
+            return
+        np.seterr(all="ignore")
+        warnings.simplefilter("ignore", RuntimeWarning)
+        self._pools = machine.pin_threads(self._setup.threads)
+        if not self._listening and not self._debug:
+            self._listening = True
+            when_compiling(self._compiling)
+        self._modules = len(sys.modules)
+
+    @contextlib.contextmanager
+    def _compiling(self) -> Iterator[None]:
+        """A warm-up cannot reach every kernel, and compiling must not look like a hang."""
+        status, began = self._status, time.perf_counter()
+        before, status.phase = status.phase, Phase.COMPILING
+        status.deadline += _LONGEST_COMPILATION
+        yield
+        pause = time.perf_counter() - began
+        status.phase = before
+        status.deadline += pause - _LONGEST_COMPILATION
+        if self._recorder:
+            self._recorder.discount(pause)
+
+    def _models_of(self, parameters: Mapping[str, Any]) -> dict[str, str]:
+        return {name: parameters[name] for name in self._kind.code_parameters if name in parameters}
+
+    def _problem(self, instance: Instance, contender: Contender | None, protected: bool) -> Problem:
+        # Only problems judged by trials are posed differently for different solvers.
+        by_trials = contender and self._kind.trial_metrics
+        key = (contender.name, repr(contender.overrides)) if contender and by_trials else None
+        if (key, protected) not in self._problems:
+            file = instance.data["file"], not protected
+            if file not in self._maps:
+                self._maps[file] = data_file.map_file(*file)
+            self._problems[key, protected] = self._build(instance, contender, self._maps[file])
+        return self._problems[key, protected]
+
+    def _build(self, instance: Instance, contender: Contender | None, memory: Any) -> Problem:
+        """On the mapped `memory`, or else on a new private map of the data."""
+        memory = data_file.map_file(instance.data["file"], True) if memory is None else memory
+        data = data_file.read_data(memory, instance.data).protected()
+        parameters = {**instance.parameters, **(contender.overrides if contender else {})}
+        for name, reference in self._models_of(parameters).items():
+            parameters[name] = self._plug_ins.function(self._setup.models[reference])
+        name = contender.name if contender else ""
+        return self._kind.build(data, self._setup.tol, name, **parameters)
+
+    def _record(
+        self, task: Task, problem: Problem, curve: Curve, optimum: Optimum | None, form: str,
+        meter: Meter | None = None,
+    ) -> Record:  # fmt: skip
+        final: dict[str, float] = {}
+        arrays: dict[str, Array] = {}
+        if curve.x is not None:
+            try:
+                final = problem.describe(curve.x)
+                arrays = problem.exhibits(curve.x) if task.exhibits else {}
+            except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
+                curve.reason = curve.reason or describe_error(error)
+            final["memory_mb"] = round(meter.added / 1e6, 1) if meter else math.nan
+        if task.exhibits and curve.iterates and len(curve.iterates) == len(curve.rows):
+            arrays["iterates"] = np.array(curve.iterates)
+        return make_record(
+            curve, form, final, optimum, arrays, self._pools if task.exhibits else []
+        )

@@ -1,0 +1,70 @@
+"""Datasets in a file that workers map into memory, so that they all share one copy."""
+
+import mmap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core.arrays import Array, is_sparse
+from sparsebench.core.problem import Data
+
+Layout = dict[str, Any]  # JSON: where one dataset lies in its file
+
+_ALIGNMENT = 64
+_VECTORS = "y", "truth", "errors"
+_SPARSE_PARTS = "data", "indices", "indptr"
+
+
+class DataWriter:
+    def __init__(self, path: Path) -> None:
+        self.path, self.size = path, 0
+        self._file = open(path, "wb")  # noqa: SIM115
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, data: Data) -> Layout:
+        arrays = {name: v for name in _VECTORS if (v := getattr(data, name)) is not None}
+        if is_sparse(data.A):
+            arrays.update({part: getattr(data.A, part) for part in _SPARSE_PARTS})
+        else:
+            arrays["A"] = data.A
+        return {
+            "file": str(self.path),
+            "arrays": {name: self._write(array) for name, array in arrays.items()},
+            "shape": data.A.shape,
+            "sigma": data.sigma,
+            "names": data.names,
+        }
+
+    def _write(self, array: Array) -> tuple[int, str, tuple[int, ...], str]:
+        order = "C" if array.flags.c_contiguous else "F"
+        start, padding = self.size, -array.nbytes % _ALIGNMENT or _ALIGNMENT
+        self._file.write(array.ravel(order).data)  # type: ignore[arg-type]
+        self._file.write(bytes(padding))
+        self.size += array.nbytes + padding
+        return start, array.dtype.str, array.shape, order
+
+
+def map_file(path: str, private: bool) -> mmap.mmap:
+    """A private map can be written to, but the changes stay in it. The other cannot."""
+    with open(path, "rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY if private else mmap.ACCESS_READ)
+
+
+def read_data(memory: Any, layout: Layout) -> Data:
+    arrays = {
+        name: np.ndarray(shape, dtype, memory, start, order=order)
+        for name, (start, dtype, shape, order) in layout["arrays"].items()
+    }
+    for array in arrays.values():
+        if array.nbytes > mmap.PAGESIZE:  # bring its pages in now, and not on a solver's clock
+            array.ravel("K")[:: mmap.PAGESIZE // array.itemsize].max()
+    if "A" not in arrays:
+        from scipy import sparse
+
+        parts = tuple(arrays[part] for part in _SPARSE_PARTS)
+        arrays["A"] = sparse.csc_matrix(parts, shape=layout["shape"])
+    y, truth, errors = (arrays.get(name) for name in _VECTORS)
+    return Data(arrays["A"], y, truth, layout["sigma"], tuple(layout["names"]), errors)

@@ -1,0 +1,45 @@
+"""The files that a result depends on, each with a mark that changes when the file does."""
+
+import hashlib
+import os
+import sys
+
+Dependencies = dict[str, str]  # marks by path
+
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_SYSTEM = ("/usr/lib", "/lib", "/usr/bin", "/bin", "/etc/", "/usr/share/")
+_PYTHONS = tuple(
+    os.path.join(prefix, part, "")
+    for prefix in (sys.prefix, sys.base_prefix)
+    for part in ("lib", "Lib", "DLLs", "bin")
+)
+ABSENT = "absent"
+
+
+def is_installed(path: str) -> bool:
+    """Whether a package manager put the file there, as opposed to the user."""
+    in_library = not _LIBRARY_FOLDERS.isdisjoint(path.split(os.sep))
+    return in_library or path.startswith((*_PYTHONS, *_SYSTEM))
+
+
+def stat_mark(path: str) -> str:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return ABSENT
+    return f"stat {found.st_size} {found.st_mtime_ns}"
+
+
+def content_mark(path: str) -> str:
+    if not os.path.isfile(path):
+        return ABSENT
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ABSENT
+
+
+def mark_of(path: str) -> str:
+    """Installed files are many and are only ever replaced, so their size and date will do."""
+    return stat_mark(path) if is_installed(path) else content_mark(path)
