@@ -21,12 +21,12 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 # A forced BLAS kernel would slow every solver that uses one.
-bench: $(VENV)/.bench $(VENV)-numpy1/.bench
+bench: $(VENV)/.bench
 	@test -d "$(DATA)/libsvm" || { echo "set DATA to the folder of public data" >&2; exit 2; }
 	ln -sfn "$(abspath $(DATA))/libsvm" benchmarks/configs/data
 	ulimit -v $(BENCH_MEMORY_KB); env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 SPARSEBENCH_DATA="$(abspath $(DATA))/libsvm" \
-		NUMPY1_PYTHON=$(VENV)-numpy1/bin/python $(BIN)/python -m benchmarks $(SUITES)
+		$(BIN)/python -m benchmarks $(SUITES)
 
 baselines: $(VENV)/.base
 	for config in tests/gate/*.yaml; do \
@@ -46,14 +46,9 @@ $(VENV)/.dev: $(VENV)/.base
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	touch $@
 
-# SPAMS, glmnet and adelie have no wheel for some platforms; the benchmark then leaves them out.
+# SPAMS and glmnet have no wheel for some platforms; the benchmark then leaves them out.
 $(VENV)/.bench: $(VENV)/.base
 	$(BIN)/python -m pip install -q -e '.[bench]'
 	-$(BIN)/python -m pip install -q spams-bin
 	-$(BIN)/python -m pip install -q python-glmnet
-	touch $@
-
-$(VENV)-numpy1/.bench: pyproject.toml
-	$(PYTHON) -m venv $(VENV)-numpy1
-	-$(VENV)-numpy1/bin/python -m pip install -q -e '.[skglm]' 'numpy<2' adelie
 	touch $@

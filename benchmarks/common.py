@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sparsebench import api
 from sparsebench.config import plan
+from sparsebench.execution import environments
 from sparsebench.execution.loading import Loader
 from sparsebench.report.table import Table, as_markdown, duration
 
@@ -57,10 +58,11 @@ def command(*words, **options):
 
 
 def in_numpy_1(module):
-    """The JSON that `module --adelie` prints in adelie's own environment, if there is one."""
-    python = os.environ.get("NUMPY1_PYTHON")
-    if not python or not Path(python).exists():
-        note("adelie is left out: its environment is missing")
+    """The JSON that `module --adelie` prints in adelie's own environment, if that can be built."""
+    try:
+        python = environments.built(("adelie", "numpy<2", str(HERE.parent)))
+    except environments.BuildFailed:
+        note("adelie is left out: its environment cannot be built")
         return {}
     output = subprocess.run([python, "-m", module, "--adelie"], stdout=subprocess.PIPE, check=True)
     return json.loads(output.stdout)

@@ -3,10 +3,7 @@
 import json
 import math
 import statistics
-import sys
 
-import numpy as np
-import skglm
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +11,6 @@ import sparsebench as sb
 from benchmarks.common import (
     LASSO_CONFIG,
     OUT,
-    in_numpy_1,
     lasso_datasets,
     note,
     race,
@@ -43,25 +39,18 @@ def timed(entry, ratio, solvers, seconds, threads=1, repeats=1):
     }
 
 
-def measure(wanted):
+def measure():
     """For each cell and thread count: our time, the best peer's, and its name."""
     ours, *peers = api.read_experiment(LASSO_CONFIG).resolved["solvers"]
-    peers = {name: peer for peer in peers if wanted(name := next(iter(peer.values()))["name"])}
+    peers = {next(iter(peer.values()))["name"]: peer for peer in peers}
     found, floors = {}, {}
     for dataset, entry, A, y in lasso_datasets():
         with threadpool_limits(1):
             floors[dataset] = race({"pass": lambda A=A.T, y=y: A @ y}, 0.1)["pass"]
-            # Compiled here once, and inherited by every worker.
-            skglm.Lasso(alpha=1e-3, fit_intercept=False, max_iter=2).fit(A[:50], y[:50])
-            sb.lasso(A, y, 0.01 * np.abs(A.T @ y).max())
         for ratio in (0.1, 0.01, 0.001):
             heats = {}
-            # Alone, a peer gets as long as it would need to come near us.
-            bar = LONGEST if len(peers) > 1 else 40 * timed(entry, ratio, [ours], LONGEST)[OURS]
             for name in sorted(peers, key=lambda name: sparse.issparse(A) and name == "SPAMS"):
-                limit = min(
-                    max(LADDER * min([bar, *heats.values()]), 0.3), LONGEST if len(peers) > 1 else 5
-                )
+                limit = min(max(LADDER * min([LONGEST, *heats.values()]), 0.3), LONGEST)
                 heats |= timed(entry, ratio, [peers[name]], limit)
             note(dataset, ratio, {name: f"{1e3 * time:.3g}" for name, time in heats.items()})
             best = min(heats.values())
@@ -77,14 +66,7 @@ def measure(wanted):
 
 
 def main():
-    if "--adelie" in sys.argv:
-        print(json.dumps(measure(lambda name: name == "adelie")[0]))
-        return
-    found, floors = measure(lambda name: name != "adelie")
-    for key, other in in_numpy_1("benchmarks.lasso").items():
-        # Each ratio comes from two solvers timed side by side in one environment.
-        if key not in found or other[1] / other[0] < found[key][1] / found[key][0]:
-            found[key] = other
+    found, floors = measure()
     rows, ratios = [], {1: [], 2: []}
     for cell in dict.fromkeys(key.rpartition(" ")[0] for key in found):
         rows.append([*cell.split(), duration(floors[cell.split()[0]])])

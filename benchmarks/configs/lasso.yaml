@@ -20,7 +20,7 @@ solvers:
   - lasso_peers.py:sklearn_cd: {name: scikit-learn}
   - lasso_peers.py:sklearn_lars: {name: scikit-learn LARS}
   - lasso_peers.py:glmnet: {name: glmnet}
-  - lasso_peers.py:adelie: {name: adelie}
+  - lasso_peers.py:adelie: {name: adelie, requirements: [adelie, "numpy<2"]}
 grid:
   lam_ratio: [0.1, 0.01, 0.001]
 stop: {tol: 0, suboptimality: 1e-8, iterations: 18, seconds: 30}

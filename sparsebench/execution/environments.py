@@ -26,7 +26,7 @@ def python_for(code: Code) -> str:
     python = ""
     if code.python:
         named = Path(code.python) / _INTERPRETER if os.path.isdir(code.python) else code.python
-        if not (python := shutil.which(named) or ""):
+        if not (python := shutil.which(str(named)) or ""):
             raise Skip(f"there is no Python at {code.python}")
     if code.requirements is None:
         return python

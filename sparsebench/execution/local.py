@@ -116,7 +116,7 @@ class Local(_OnThisMachine):
             if contender.code.requirements is not None:
                 yield Report([], [], f"building the environment of {contender.label}")
             self._pythons[index] = _python_for(contender.code)
-        stranded = {i: why for i, why in self._pythons.items() if isinstance(why, Record)}
+        stranded = {i: why for i, why in self._pythons.items() if not isinstance(why, str)}
         runs = [
             FinishedRun(t.key, stranded[t.contender], {}) for t in tasks if t.contender in stranded
         ]

@@ -132,9 +132,7 @@ def test_a_named_python_needs_only_numpy(run, here):
         {"s.py:absent": {"python": "env"}},
     ]
     results = run(lasso_config(solvers=solvers))
-    assert list(results.summary.status) == ["converged", "converged", "skipped", "failed"], list(
-        results.summary.reason
-    )
+    assert list(results.summary.status) == ["converged", "converged", "skipped", "failed"]
     write(packages / "only_there.py", ISTA + "# upgraded")
     run(lasso_config(solvers=solvers[:1]))
     assert run.computed == 1

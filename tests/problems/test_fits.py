@@ -372,3 +372,51 @@ def test_a_run_that_ends_in_a_valley_says_so(run, here):
     results = run({**config, "solvers": ["levenberg-marquardt", "scipy"]})
     assert list(results.summary.status) == ["stalled", "stalled"]
     assert "do not determine top, rate" in sb.compare(results).render()
+
+
+@pytest.mark.parametrize(
+    ("x_unit", "y_unit"), [(1e-6, 1), (1e-9, 1), (1e7, 1), (1, 1e19), (1, 1e-34)]
+)
+def test_a_decay_from_ones_in_any_units(x_unit, y_unit):
+    t, y, _ = readings()
+    a, k, c = sb.fit_curve(decay, t, y, [1, 1, 1]).x
+    fit = sb.fit_curve(
+        lambda t, a, tau, c: decay(t, a, 1 / tau, c), x_unit * t, y_unit * y, [1, 1, 1]
+    )
+    np.testing.assert_allclose(fit.x, [a * y_unit, x_unit / k, c * y_unit], rtol=1e-5)
+
+
+@pytest.mark.parametrize("span", [60, 80, 120])
+def test_growth_whose_start_is_astronomically_wrong(span):
+    x = np.linspace(0, span, 50)
+    fit = sb.fit_curve(lambda x, a, k: a * exp(k * x), x, 76 * exp(0.014 * x), [1, 1])
+    np.testing.assert_allclose(fit.x, [76, 0.014])
+
+
+def test_an_exact_fit_at_infinity_has_not_converged_with_a_jacobian_either():
+    def jacobian(t, a, k, c):
+        return np.c_[exp(-k * t), -a * t * exp(-k * t), np.ones(len(t))]
+
+    with pytest.warns(sb.ConvergenceWarning, match="a, .*c here"):
+        sb.fit_curve(decay, T, 2 * T + 1, [1, 1, 1], jac=jacobian)
+
+
+def test_a_model_may_refuse_a_trial_value():
+    def guarded(t, a, k, c):
+        if k <= 0:
+            raise ValueError("the rate must be positive")
+        return decay(t, a, k, c)
+
+    assert sb.fit_curve(guarded, T, decay(T, 5, 1.2, 0.5), [1, 5, 1]).x[1] == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
+@pytest.mark.parametrize("wild", [1e2, 1e6])
+def test_robust_errors_match_the_real_scatter_however_wild_a_reading_is(loss, wild):
+    rng, t, fits = np.random.default_rng(0), np.linspace(0, 5, 40), []
+    for _ in range(150):
+        y = decay(t, 5, 1.2, 0.5) + 0.05 * rng.standard_normal(40)
+        y[20] = wild
+        fits.append(sb.fit_curve(decay, t, y, [5, 1, 1], loss=loss, loss_scale=0.08))
+    reported = np.median([fit.stderr for fit in fits], axis=0)
+    np.testing.assert_allclose(reported, np.std([fit.x for fit in fits], axis=0), rtol=0.3)

@@ -47,7 +47,7 @@ class FitResult:
 
     @property
     def chi2(self) -> float:
-        """The sum of squared residuals, each over its sigma and times its robust weight."""
+        """The sum of squared residuals, each first divided by its sigma and multiplied by its weight."""
         return self._uncertainty.chi2
 
     @property

@@ -11,19 +11,21 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.problems.least_squares.differences import norm
-from sparsebench.problems.least_squares.points import DensePoint, factorise
+from sparsebench.problems.least_squares.points import DensePoint, Factors, factorise
 from sparsebench.problems.least_squares.problem import STALLED_NEAR_OPTIMUM
 from sparsebench.problems.least_squares.residuals import Residuals
+from sparsebench.problems.least_squares.separable import Separable
 
 _EPS = float(np.finfo(float).eps)
-_SWAMPED = 1e-6
+_GROWN, _SWAMPING = 1e5, 1e-6
 _VISIBLE = 0.02  # a change in the residual, relative to its norm, that a probe aims for
 _RISE = 1e-6  # a relative change in cost that is not rounding
 _PROBES = 24
 _FARTHEST = 1e6  # times the terms of the model; beyond that a probe sees only rounding
 _LINEAR = 1e-9
 _NEAR = 1e-4, 1e-3, 1e-2, 0.1  # shares of a parameter's size
-_OTHER_POINTS = 8
+_OTHER_POINTS, _OTHER_UNITS = 6, (3, 6, 9, 12, 15, 19)  # the units are so many decades away
+_ALONE = 0.999  # the leverage of a point that is fitted by itself
 _INVOLVED = 0.1  # a parameter's least share of a direction, to be named
 _SINGULAR, _NEARLY_LEVEL = 1e-2, 1e-4
 _WEAK = 1e-4  # the least singular value of unit columns, below which a stalled fit is in a valley
@@ -44,8 +46,18 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
     factors = point.factors
     if len(live) < problem.size:
         factors = factorise(point.J[:, live], point.jacobian.errors[live])
+    if _is_linear(problem, point, live):
+        return lost
+    # Parameters that have grown until their rounding is the whole residual have run along a valley.
+    terms, first = factors.norms * np.abs(point.p[live]), norm(problem.first_residual)
+    grown = np.abs(point.p[live]) > _GROWN * np.abs(problem.initial()[live])
+    rounding = _EPS * terms[grown].max(initial=0)
+    if rounding > max(_SWAMPING * norm(point.r), _EPS * _GROWN * first):
+        return sorted({*lost, *_involved(live, terms * grown)})
+    if not point.cost:
+        return lost
     flat = []
-    for direction in () if _is_linear(problem, point, live) else factors.null:
+    for direction in factors.null:
         full = np.zeros(problem.size)
         full[live] = direction
         changes = [_profile(problem, point, factors.basis, side * full)[0] for side in (1, -1)]
@@ -53,12 +65,9 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
             lost += _involved(live, direction * factors.norms)
         elif min(changes) < _RISE:
             flat += _involved(live, direction * factors.norms)
-    if flat and not lost and not _has_more_rank_elsewhere(problem, live, factors.rank):
+    cancelling = rounding > _EPS * _GROWN * max(first, norm(point.r))
+    if flat and not lost and not cancelling and _is_redundant(problem, point, live, factors):
         flat = []
-    # Terms that have grown until their rounding swamps the residual have run along a valley.
-    terms = factors.norms * np.abs(point.p[live])
-    if _EPS * terms.max() > _SWAMPED * max(norm(point.r), norm(problem.first_residual)):
-        flat += _involved(live, terms)
     if not stationary and not lost and not flat and factors.rank:
         _, values, right = np.linalg.svd(factors.R[: factors.rank] / factors.norms)
         if values[-1] < _WEAK:
@@ -70,7 +79,8 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
 
 def _is_linear(problem: Residuals, point: DensePoint, live: Array) -> bool:
     """By one long step. A linear model has no valleys, and its Jacobian is exact."""
-    sizes = np.abs(point.p[live]) + norm(point.r) / point.factors.norms[live]
+    sizes = (np.abs(point.p) + np.abs(problem.initial()))[live]
+    sizes += norm(point.r) / point.factors.norms[live]
     step = np.zeros(problem.size)
     step[live] = sizes * np.cos(np.arange(len(live)))
     step = problem.move(point.p, step) - point.p
@@ -133,17 +143,21 @@ def _is_plateau(problem: Residuals, point: DensePoint, j: int) -> bool:
     return False
 
 
-def _has_more_rank_elsewhere(problem: Residuals, live: Array, rank: int) -> bool:
-    if rank == problem.rows:
+def _is_redundant(problem: Residuals, point: DensePoint, live: Array, factors: Factors) -> bool:
+    """Whether the model lacks as much rank everywhere else, in these units or others."""
+    if factors.rank == problem.rows:
+        return True
+    if (factors.basis**2).sum(axis=1).max() > _ALONE:  # it touches a few points and misses the rest
         return False
-    rng = np.random.default_rng(0)
-    for spread in np.linspace(0.1, 2.5, _OTHER_POINTS):
-        other = problem.explore(problem.scattered(rng, spread))
-        if other is None:
-            continue
-        if factorise(other.J[:, live], 30 * other.jacobian.errors[live]).rank > rank:
-            return True
-    return False
+    rng, surface = np.random.default_rng(0), Separable(problem, [])
+    powers = np.ones(problem.size)
+    powers[list(surface.find_linear(surface.point(point.p, point.raw, False)))] = 0.0
+    others = [problem.scattered(rng, spread) for spread in np.linspace(0.1, 2.5, _OTHER_POINTS)]
+    others += [problem.in_other_units(side * d, powers) for d in _OTHER_UNITS for side in (1, -1)]
+    for other in filter(None, map(problem.explore, others)):
+        if factorise(other.J[:, live], 30 * other.jacobian.errors[live]).rank > factors.rank:
+            return False
+    return True
 
 
 def stationarity_by_trial(problem: Residuals, point: DensePoint) -> float:

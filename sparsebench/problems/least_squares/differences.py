@@ -26,6 +26,7 @@ _LARGEST_TRUNCATION = 1e-5
 _LARGEST_ERROR = 5e-3  # a fainter column is still not let blur the others
 _STRIDE, _LEAP = 16.0, 1e3  # factors by which the search changes the step
 _MOST_SAMPLES = 14
+_UNCHANGED = 0.01  # a slope that has changed more needs its step found again
 _NEARBY = 300  # steps from a sharp Jacobian, within which its curvature still holds
 
 
@@ -77,6 +78,7 @@ class Differences:
     def __init__(self, residual: Callable[[Array], Array], bounds: Array) -> None:
         self._residual, self._bounds = residual, bounds.T.tolist()
         self.noise = 0.0  # of the residual, beyond rounding in double precision
+        self._rounding_then = 1.0  # when that was measured
         self._weight = _SHARP_WEIGHT  # of rounding, in the search for a step
         self._norms = np.zeros(bounds.shape[1])  # of the last Jacobian's columns
         self._samples: dict[int, _Sample] = {}  # from the last sharp one
@@ -95,6 +97,8 @@ class Differences:
         wanted = [j for j in range(len(p)) if j not in known]
         for j, column in known.items():
             columns[j], errors[j] = column
+        if self.noise and not 0.1 < self.rounding(p, r) / self._rounding_then < 10:
+            self.noise, self._samples = 0.0, {}  # it was measured on a model of another size
         self._weight = _SHARP_WEIGHT if sharp else _ROUGH_WEIGHT
         sampled = all(j in self._samples for j in wanted)
         nearby = sampled and all(
@@ -147,9 +151,9 @@ class Differences:
         step = sample.step if nearby else self._first_step(p, j, rounding)
         change, step = self.change(p, r, j, step)
         signal = norm(change)
-        if nearby and math.isfinite(signal) and step:
+        if nearby and step and abs(signal - sample.signal) <= _UNCHANGED * sample.signal:
             return (change - 0.5 * (step / sample.step) ** 2 * sample.bend) / step, signal or np.inf
-        if _LEAP * rounding < signal < np.inf:
+        if not nearby and _LEAP * rounding < signal < np.inf:
             return change / step, signal
         self._samples[j] = sample = self._search(p, r, j, abs(step) or sample.step, rounding)
         return sample.slope, sample.signal or np.inf
@@ -217,8 +221,9 @@ class Differences:
             first = self._sample(p, r, j, first)
         if self._doubt(first, rounding) <= _GOOD:
             return first
-        # Far beyond its own size a parameter's effect is no longer a slope. Only 0 has no size.
-        longest = max(abs(p[j]), 1.0) if p[j] else 1 / _EPS
+        # Far beyond its own size a parameter's effect is no longer a slope. But 0 has no size,
+        # and an amplitude may have to be as large as the data before it shows.
+        longest = max(abs(p[j]), 1.0 if p[j] else 1 / _EPS, _RELATIVE_STEP * norm(r))
         tried = [first]
         while len(tried) < _MOST_SAMPLES and (step := self._next_step(tried, rounding, longest)):
             sample = self._sample(p, r, j, step)
@@ -263,5 +268,5 @@ class Differences:
         for sample in tried:
             curvature = best.roughness * (sample.step / best.step) ** 2
             if sample.step < best.step and sample.roughness > 10 * curvature + _LEAP * rounding:
-                self.noise = max(self.noise, sample.roughness / 2)
+                self.noise, self._rounding_then = max(self.noise, sample.roughness / 2), rounding
         return self.noise > 0

@@ -29,6 +29,7 @@ _DECADES = 0.7, 1.0, 1.5, 2.0, 3.0  # by which each round of retries scatters th
 _DOUBTING_ROUNDS = 3  # of those, after a fit that did converge
 _CANDIDATES, _DESCENTS = 12, 2  # in a round: points for each scattered parameter, and descents
 _MOST_CANDIDATES = 60
+_OTHER_UNITS = np.r_[-20:-2:0.5, 2.5:12:0.5]  # decades
 _SAME_COST = 1e-6
 _PARTING = 0.2  # of a parameter's size
 _POOR_FIT = 0.01  # residuals under this share of the curve are the model's own lack of fit
@@ -91,26 +92,29 @@ class _Search:
         if len(linear) == np.count_nonzero(start.factors.norms) and not self._ended_badly():
             return  # a linear model has one minimum
         rng = np.random.default_rng(0)
-        for done, decades in enumerate(_DECADES):
-            doubted = done < _DOUBTING_ROUNDS and self._is_doubtful()
-            if not self._ended_badly() and not doubted:
+        nonlinear = np.ones(problem.size)
+        nonlinear[linear] = 0.0
+        count = min(_CANDIDATES * (problem.size - len(linear)), _MOST_CANDIDATES)
+
+        def scattered(decades: float) -> Iterator[Array]:
+            for _ in range(count):
+                yield np.where(nonlinear, problem.scattered(rng, decades), problem.initial())
+
+        def rescaled(mixed: bool) -> Iterator[Array]:
+            """As if x had other units; with `mixed`, some parameters are rates or have none."""
+            for decades in _OTHER_UNITS:
+                powers = rng.choice([1, 1, -1, 0], problem.size) if mixed else 1
+                yield problem.in_other_units(decades, nonlinear * powers)
+
+        rounds = [*map(scattered, _DECADES[:_DOUBTING_ROUNDS]), rescaled(False)]
+        rounds += [*map(scattered, _DECADES[_DOUBTING_ROUNDS:]), rescaled(True), rescaled(True)]
+        for done, candidates in enumerate(rounds):
+            if not self._ended_badly() and not (done <= _DOUBTING_ROUNDS and self._is_doubtful()):
                 return
-            for p in self._candidates(problem, linear, rng, decades):
+            for p in _lowest(Separable(problem, linear), candidates):
                 yield from self._retry(Separable(problem, linear), p)
                 if not self._ended_badly() and not self._is_doubtful():
                     return
-
-    def _candidates(
-        self, problem: Residuals, linear: list[int], rng: np.random.Generator, decades: float
-    ) -> list[Array]:
-        surface, points = Separable(problem, linear), []
-        for _ in range(min(_CANDIDATES * (problem.size - len(linear)), _MOST_CANDIDATES)):
-            p = problem.scattered(rng, decades)
-            p[linear] = problem.initial()[linear]
-            with contextlib.suppress(Exception):  # far from the user's start, no error is theirs
-                if math.isfinite((point := surface.at(p, False)).cost):
-                    points.append((point.cost, point.p))
-        return [p for _, p in sorted(points, key=lambda pair: pair[0])[:_DESCENTS]]
 
     def _retry(self, surface: Separable, p: Array, steps: int = _RETRY_STEPS) -> Iterator[Point]:
         with contextlib.suppress(Exception):
@@ -141,7 +145,8 @@ class _Search:
         end, best = descent.here, self.best
         if best is not None and not end.cost < best.point.cost * (1 + _SAME_COST):
             return
-        if descent.stationarity and not is_sharp(end):
+        noisy = isinstance(end, DensePoint) and end.noise > 0
+        if noisy or (descent.stationarity and not is_sharp(end)):
             end = self._problem.at(end.p)
         plainly_done = descent.stationarity <= self._problem.tol and not isinstance(end, DensePoint)
         verdict = (
@@ -165,6 +170,16 @@ class _Search:
             return False
         curve = point.jacobian.matrix[:, self._linear] @ point.p[self._linear]
         return bool(self._linear and r.std() > _POOR_FIT * (curve - r).std())
+
+
+def _lowest(surface: Separable, candidates: Iterator[Array]) -> list[Array]:
+    """The few that are worth a descent."""
+    points = []
+    for p in candidates:
+        with contextlib.suppress(Exception):  # far from the user's start, no error is theirs
+            if math.isfinite((point := surface.at(p, False)).cost):
+                points.append((point.cost, point.p))
+    return [p for _, p in sorted(points, key=lambda pair: pair[0])[:_DESCENTS]]
 
 
 def _without_symmetry(problem: Residuals, start: DensePoint, linear: list[int]) -> Array | None:

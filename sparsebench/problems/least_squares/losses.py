@@ -30,6 +30,13 @@ class Loss(NamedTuple):
             return 1 / np.hypot(1.0, size)
         return 1 / (1 + size**2) if self.name == "cauchy" else np.ones(len(r))
 
+    def curvatures(self, r: Array) -> Array:
+        """The derivative of each residual's pull, which is its weight times itself."""
+        weights = self.weights(r)
+        if self.name == "huber":
+            return 1.0 * (weights == 1)
+        return weights**3 if self.name == "soft_l1" else weights * (2 * weights - 1)
+
     def shrinkage(self, r: Array) -> Array:
         """The folded residual over the plain one."""
         weights = self.weights(r)

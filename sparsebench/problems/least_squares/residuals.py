@@ -14,7 +14,9 @@ from sparsebench.problems.least_squares.differences import Column, Differences, 
 from sparsebench.problems.least_squares.points import DensePoint, Point
 from sparsebench.problems.least_squares.problem import LeastSquares
 
-_VANISHED = 1e-30  # of the first residual's norm, or of 1 if that is less
+_VANISHED = 1e-100  # of the first residual's norm, or of 1 if that is less
+_EXACT = 1e-11  # of the first residual's norm
+_HIDING = 1e-7  # rounding of this share of the residual may hide a slope
 _SIGN_CHANGES = 0.15  # the share of signs that a scattered point changes
 
 
@@ -42,7 +44,7 @@ class Residuals(LeastSquares):
         if not self.first_residual.size or not np.isfinite(self.first_residual).all():
             raise InputError("the residual at the start is empty, or contains NaN or infinity")
         self.rows = self.first_residual.size
-        self.largest_zero = 1e-4 * norm(self.first_residual)
+        self.largest_zero = _EXACT * norm(self.first_residual)
         self.floor = _VANISHED * min(norm(self.first_residual), 1.0)
 
     def initial(self) -> Array:
@@ -64,13 +66,12 @@ class Residuals(LeastSquares):
             return self.raw_residual(p)
         except InputError:
             raise
-        except (ArithmeticError, ValueError, TypeError) as error:
-            words = str(error)
-            if isinstance(error, ArithmeticError | np.linalg.LinAlgError) or any(
-                word in words for word in ("domain", "complex")
-            ):
-                return np.full(self.rows, np.nan)
-            raise
+        except (ArithmeticError, ValueError):
+            return np.full(self.rows, np.nan)
+        except TypeError as error:
+            if "complex" not in str(error):
+                raise
+            return np.full(self.rows, np.nan)
 
     def probe(self, p: Array) -> Array:
         """The residual far from where the user sent us, so no error there is theirs."""
@@ -95,6 +96,13 @@ class Residuals(LeastSquares):
         inside = lower + rng.random(self.size) * (upper - lower)
         outside = (p < lower) | (p > upper)
         return np.where(outside, np.where(np.isfinite(inside), inside, self._start), p)
+
+    def in_other_units(self, decades: float, powers: Array) -> Array:
+        """The start as it would be if x were in units so many decades away, within the bounds.
+
+        Each parameter has a power of x's unit: 1 for a position, -1 for a rate, 0 for an amplitude.
+        """
+        return np.clip(self._start * 10.0 ** (decades * powers), *self.bounds)
 
     def differences(self) -> Differences:
         return Differences(self.trial_residual, self.bounds)
@@ -143,7 +151,7 @@ class Residuals(LeastSquares):
         if (
             stationary
             and not len(point.factors.null)
-            and self.progress(point)[1] < 1e-7 * norm(point.r)
+            and self.progress(point)[1] < _HIDING * norm(point.r)
         ):
             return []
         return resolve(f"{__package__}.diagnosis:undetermined")(self, point, stationary)

@@ -14,14 +14,15 @@ Fit = TypeVar("Fit", bound=LeastSquares)
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of normal errors' absolute values
 _ROUNDS, _SETTLED = 20, 0.95
 _NEARLY_ABSOLUTE = 0.05  # a scale, in deviations of the plain fit's residuals
-_SMALLEST = 1e-8  # of the largest residual; exact inliers would shrink the scale for ever
+_SMALLEST = 1e-10  # of the model's terms; exact inliers would shrink the scale for ever
 
 
-def _deviation(r: Array, parameters: int) -> float:
+def _deviation(problem: LeastSquares, p: Array) -> float:
     """From the median, without the smallest residuals, which a fit can make zero at will."""
-    sizes = np.sort(np.abs(r))
-    spare = sizes[min(parameters, len(r) - 1) :]
-    return max(_DEVIATIONS_PER_MEDIAN * float(np.median(spare)), _SMALLEST * sizes[-1]) or 1.0
+    sizes = np.sort(np.abs(problem.raw_residual(p)))
+    median = float(np.median(sizes[min(problem.size, len(sizes) - 1) :]))
+    terms = float(np.median(np.abs(problem.raw_jacobian(p)) @ np.abs(p)))
+    return max(_DEVIATIONS_PER_MEDIAN * median, _SMALLEST * terms) or 1.0
 
 
 def _estimate_deviation(problem: LeastSquares) -> float:
@@ -30,14 +31,14 @@ def _estimate_deviation(problem: LeastSquares) -> float:
     One is the problem's own. The other is near the fit of least absolute values, which a poor start
     does not spoil, nor do outliers in y.
     """
-    plain = _deviation(problem.raw_residual(best_fit(problem).point.p), problem.size)
+    plain = _deviation(problem, best_fit(problem).point.p)
     absolute = best_fit(problem.with_loss(Loss("soft_l1", _NEARLY_ABSOLUTE * plain))).point.p
     found = []
     for p in (problem.with_loss(Loss("cauchy")).initial(), absolute):
-        deviation = _deviation(problem.raw_residual(p), problem.size)
+        deviation = _deviation(problem, p)
         for _ in range(_ROUNDS):
             p = refit(problem.with_loss(Loss("cauchy", EFFICIENT_SCALES["cauchy"] * deviation)), p)
-            last, deviation = deviation, _deviation(problem.raw_residual(p), problem.size)
+            last, deviation = deviation, _deviation(problem, p)
             if deviation > _SETTLED * last:
                 break
         found.append(min(last, deviation))

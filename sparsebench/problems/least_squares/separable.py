@@ -115,7 +115,9 @@ class Separable:
         p, raw, J = start.p, start.raw, start.jacobian.matrix
         differences, problem = self._differences, self._problem
         norms = np.sqrt((J * J).sum(axis=0))
-        sizes = np.maximum(np.abs(p), norm(raw) / np.maximum(norms, 1e-300) * (p == 0))
+        # A parameter that is too small to show is probed at a size that would.
+        faint = np.abs(p) * norms < _FAINT * norm(raw)
+        sizes = np.where(faint, norm(raw) / np.where(norms > 0, norms, np.inf), np.abs(p))
         steps = problem.move(p, np.copysign(_PROBE * sizes, p)) - p
         steps = np.where(steps != 0, steps, problem.move(p, -np.copysign(_PROBE * sizes, p)) - p)
 

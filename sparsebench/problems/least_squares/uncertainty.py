@@ -15,10 +15,11 @@ _INVOLVED = 1e-4  # a parameter's share of a lost direction, beyond which it has
 @dataclass
 class Uncertainty:
     R: Array  # RᵀR = JᵀWJ, with a zero row for each direction that is lost
-    chi2: float  # Σ wᵢrᵢ²
+    chi2: float  # Σ (wᵢrᵢ)²
     effective_rows: float  # Σ wᵢ
-    absolute: bool  # then s = 1; else s² = χ² / dof
+    absolute: bool  # then s = 1; else s² = correction · χ² / dof
     weights: Array | None = None
+    correction: float = 1.0
 
     @property
     def dof(self) -> float:
@@ -34,7 +35,13 @@ class Uncertainty:
         _, values, right = np.linalg.svd(self.R / norms)
         root = right[:rank] / values[:rank, None] / norms
         root[:, np.linalg.norm(right[rank:], axis=0) > _INVOLVED] = np.nan
-        variance = 1.0 if self.absolute else self.chi2 / self.dof if self.dof > 0 else math.nan
+        variance = (
+            1.0
+            if self.absolute
+            else self.correction * self.chi2 / self.dof
+            if self.dof > 0
+            else math.nan
+        )
         return variance * root.T @ root if rank else np.full(self.R.shape, np.nan)
 
     @property
@@ -49,4 +56,7 @@ def uncertainty_of(point: Point, rows: int, absolute: bool) -> Uncertainty:
         return Uncertainty(point.R, 2 * point.cost, rows, absolute)
     weights = point.loss.weights(point.raw)
     R = factorise(point.jacobian.matrix * np.sqrt(weights)[:, None], point.jacobian.errors).R
-    return Uncertainty(R, float(weights @ point.raw**2), float(weights.sum()), absolute, weights)
+    # Huber's variance of an M-estimate, which stays bounded however far an outlier is.
+    pulls, curvature = weights * point.raw, float(point.loss.curvatures(point.raw).sum())
+    correction = (float(weights.sum()) / curvature) ** 2 if curvature > 0 else math.nan
+    return Uncertainty(R, float(pulls @ pulls), float(weights.sum()), absolute, weights, correction)
