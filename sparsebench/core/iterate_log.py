@@ -4,7 +4,6 @@ import contextlib
 import enum
 import math
 import mmap
-import os
 import pickle
 import struct
 import tempfile
@@ -79,45 +78,49 @@ class Status:
 
 
 class IterateLog:
-    """An append-only file. An entry counts once it is whole, whenever the writer is killed."""
+    """An append-only file. An entry counts once it is whole, whenever the writer is killed.
+
+    Its first bytes say where it ends, so clearing it, which every run does, costs nothing.
+    """
 
     def __init__(self, path: Path, capacity: int = CAPACITY) -> None:
-        self._file = open(path, "a+b", buffering=0)  # noqa: SIM115
-        self._capacity, self._size = capacity, os.fstat(self._file.fileno()).st_size
+        if not path.exists():
+            path.write_bytes(_LENGTH.pack(_LENGTH.size))
+        self._file, self._capacity = open(path, "r+b", buffering=0), capacity  # noqa: SIM115
+        self._header = mmap.mmap(self._file.fileno(), _LENGTH.size)
+        self._end = memoryview(self._header).cast("q")
 
     def close(self) -> None:
+        self._end.release()
+        self._header.close()
         self._file.close()
 
     def clear(self) -> None:
-        if self._size:
-            self._file.truncate(0)
-            self._size = 0
+        self._end[0] = _LENGTH.size
 
     def append(self, entry: Any) -> bool:
         """Copy `entry` into the log; False if there is no room, in the log or on the disk."""
         payload = pickle.dumps(entry, pickle.HIGHEST_PROTOCOL)
-        size = _LENGTH.size + len(payload)
-        if self._size + size > self._capacity:
-            return False
+        start, size = self._end[0], _LENGTH.size + len(payload)
         try:
-            whole = self._file.write(_LENGTH.pack(len(payload)) + payload) == size
+            self._file.seek(start)
+            if (
+                start + size > self._capacity
+                or self._file.write(_LENGTH.pack(len(payload)) + payload) < size
+            ):
+                return False
         except OSError:
-            whole = False
-        if whole:
-            self._size += size
-        else:
-            self._file.truncate(self._size)
-        return whole
+            return False
+        self._end[0] = start + size
+        return True
 
     def read(self) -> list[Any]:
-        if not self._size:
-            return []
-        self._file.seek(0)
-        content, entries, position = memoryview(self._file.readall()), [], 0
-        while (start := position + _LENGTH.size) <= len(content):
+        self._file.seek(_LENGTH.size)
+        content, entries, position = memoryview(self._file.read(self._end[0] - _LENGTH.size)), [], 0
+        while position < len(content):
+            start = position + _LENGTH.size
             position = start + _LENGTH.unpack_from(content, position)[0]
-            if position <= len(content):
-                entries.append(pickle.loads(content[start:position]))
+            entries.append(pickle.loads(content[start:position]))
         return entries
 
 

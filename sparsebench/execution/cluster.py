@@ -9,7 +9,7 @@ import os
 import re
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,6 +123,9 @@ class Cluster:
             raise InputError("the Dask workers have another version of sparsebench than this one")
         self._first_machine = min(found, key=repr)
         return self._first_machine
+
+    def expect(self, contenders: Iterable[int]) -> None:
+        pass
 
     def share(self, data: Data) -> int:
         self._datasets[len(self._datasets)] = data

@@ -12,6 +12,7 @@ from sparsebench.core.problem import Data
 Layout = dict[str, Any]  # JSON: where one dataset lies in its file
 
 _ALIGNMENT = 64
+_ONE_FAULT = 2**16  # bytes that the system maps at a single touch
 _VECTORS = "y", "truth", "errors"
 _SPARSE_PARTS = "data", "indices", "indptr"
 
@@ -59,7 +60,7 @@ def read_data(memory: Any, layout: Layout) -> Data:
         for name, (start, dtype, shape, order) in layout["arrays"].items()
     }
     for array in arrays.values():
-        if array.nbytes > mmap.PAGESIZE:  # bring its pages in now, and not on a solver's clock
+        if array.nbytes > _ONE_FAULT:  # bring its pages in now, and not on a solver's clock
             array.ravel("K")[:: mmap.PAGESIZE // array.itemsize].max()
     if "A" not in arrays:
         from scipy import sparse

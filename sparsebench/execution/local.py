@@ -5,7 +5,7 @@ import logging
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,9 @@ class _OnThisMachine:
 
     def machine(self) -> dict[str, Any]:
         return machine.describe()
+
+    def expect(self, contenders: Iterable[int]) -> None:
+        pass
 
     def share(self, data: Data) -> Layout:
         with _explaining_a_full_disk(self._scratch):
@@ -102,15 +105,30 @@ class Local(_OnThisMachine):
         super().__init__(setup, jobs)
         self._supervisor = Supervisor(setup.as_json(), self._scratch, jobs, setup.memory_gb)
         self._stack.callback(self._supervisor.close)
+        self._certifier = Supervisor(setup.as_json(), self._scratch, jobs)
+        self._stack.callback(self._certifier.close)
+        self._expecting = False
         self._pythons: dict[int, str | Record] = {}  # by contender; or why it has none
+
+    def expect(self, contenders: Iterable[int]) -> None:
+        """The server imports their solvers meanwhile. Optima are found by a worker forked before."""
+        if not (
+            self._expecting
+            or self._setup.models
+            or registry.kinds()[self._setup.kind].trial_metrics
+        ):
+            self._certifier.prepare(Lane())
+        self._expecting = True
+        codes = (self._setup.contenders[index].code for index in contenders)
+        launchers.preload([f"{code.module}:{code.name}" for code in codes if code.is_ours])
 
     def _run(
         self, tasks: list[Task], uncertified: list[Instance], optima: dict[str, Optimum | None]
     ) -> Iterator[Report]:
         used = dict.fromkeys(task.contender for task in tasks)
-        codes = [self._setup.contenders[index].code for index in used]
-        ours = [f"{code.module}:{code.name}" for code in codes if code.is_ours]
-        yield from self._certify(uncertified, optima, ours)
+        self.expect(used)
+        yield Report([], [], "finding the optimum" if uncertified else "")
+        yield from self._certify(uncertified, optima)
         for index in used.keys() - self._pythons.keys():
             contender = self._setup.contenders[index]
             if contender.code.requirements is not None:
@@ -130,31 +148,27 @@ class Local(_OnThisMachine):
         return tuple(models[value] for value in named if value in models) if models else ()
 
     def _certify(
-        self, instances: list[Instance], optima: dict[str, Optimum | None], solvers: list[str]
+        self, instances: list[Instance], optima: dict[str, Optimum | None]
     ) -> Iterator[Report]:
-        """In workers of its own, which start at once while the server imports the solvers."""
-        supervisor = Supervisor(self._setup.as_json(), self._scratch, self.jobs)
-        with contextlib.closing(supervisor):
-            requests = [
-                (Lane("", self._models(i)), {"do": "certify", "instance": vars(i)})
-                for i in instances
-            ]
-            supervisor.start([Job(*request) for request in requests])
-            launchers.preload(solvers)
-            for outcomes in supervisor.outcomes():
-                found = []
-                for number, reply, dependencies in outcomes:
-                    instance = instances[number]
-                    if (lost := _failure(reply, instance)) is not None:
-                        _LOG.warning("%s: no reference optimum (%s)", instance.label, lost.reason)
-                        continue
-                    assert isinstance(reply, Message)
-                    optimum = reply.body["optimum"] and Optimum(*reply.body["optimum"])
-                    optima[instance.key] = optimum
-                    found.append(FoundOptimum(instance.key, optimum, dependencies))
-                doing = supervisor.activity()
-                compiling = doing is not None and doing[1] == Phase.COMPILING
-                yield Report([], found, "compiling" if compiling else "finding the optimum")
+        """In workers of its own, which end afterwards and so give back their memory."""
+        requests = [{"do": "certify", "instance": vars(instance)} for instance in instances]
+        lanes = [Lane("", self._models(instance)) for instance in instances]
+        self._certifier.start(list(map(Job, lanes, requests)))
+        for outcomes in self._certifier.outcomes():
+            found = []
+            for number, reply, dependencies in outcomes:
+                instance = instances[number]
+                if (lost := _failure(reply, instance)) is not None:
+                    _LOG.warning("%s: no reference optimum (%s)", instance.label, lost.reason)
+                    continue
+                assert isinstance(reply, Message)
+                optimum = reply.body["optimum"] and Optimum(*reply.body["optimum"])
+                optima[instance.key] = optimum
+                found.append(FoundOptimum(instance.key, optimum, dependencies))
+            doing = self._certifier.activity()
+            compiling = doing is not None and doing[1] == Phase.COMPILING
+            yield Report([], found, "compiling" if compiling else "finding the optimum")
+        self._certifier.close()
 
     def _time(self, tasks: list[Task], optima: dict[str, Optimum | None]) -> Iterator[Report]:
         lanes = [self._lane(task) for task in tasks]

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -54,9 +55,14 @@ class Meter:
     def __init__(self, pid: int | None = None) -> None:
         self._pid, self._base, self.added = pid, 0, 0
         self._reset: int | None = None
+        self._peak: Callable[[], int] = self._level
         with contextlib.suppress(OSError):
             if sys.platform == "linux":
                 self._reset = os.open(f"/proc/{pid or 'self'}/clear_refs", os.O_WRONLY)
+                self.resume()
+                # The quick way also remembers the program that this one replaced, if any.
+                quick = pid is None and _own_peak() <= self._listed_peak()
+                self._peak = _own_peak if quick else self._listed_peak
 
     def close(self) -> None:
         if self._reset is not None:
@@ -74,15 +80,21 @@ class Meter:
     def pause(self) -> None:
         self.added = max(self.added, self._peak() - self._base)
 
-    def _peak(self) -> int:
-        with contextlib.suppress(Exception):  # the process is gone, or psutil is not installed
-            if self._reset is None:
-                import psutil
-
-                return int(psutil.Process(self._pid).memory_info().rss)
-            status = Path(f"/proc/{self._pid or 'self'}/status")
-            descriptor = os.open(status, os.O_RDONLY)
-            text = os.read(descriptor, 4096)
-            os.close(descriptor)
-            return 1024 * int(text.partition(b"VmHWM:")[2].split(None, 1)[0])
+    def _listed_peak(self) -> int:
+        with contextlib.suppress(OSError, IndexError):  # the process is gone
+            status = Path(f"/proc/{self._pid or 'self'}/status").read_bytes()
+            return 1024 * int(status.partition(b"VmHWM:")[2].split(None, 1)[0])
         return 0
+
+    def _level(self) -> int:
+        with contextlib.suppress(Exception):  # the process is gone, or psutil is not installed
+            import psutil
+
+            return int(psutil.Process(self._pid).memory_info().rss)
+        return 0
+
+
+def _own_peak() -> int:
+    import resource
+
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -177,6 +177,8 @@ class _Session:
                 self._count(reused, reused)
             if not missing:
                 continue
+            if not self.wave.tasks:
+                self.executor.expect(dict.fromkeys(run.variant for run in missing))
             if shared is None:
                 data, about = self.loader.load(draw)
                 self.cache.remember(key, about)

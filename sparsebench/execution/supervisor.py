@@ -29,11 +29,11 @@ from sparsebench.store.dependencies import Dependencies
 
 _POLL_SECONDS = 0.05
 _QUICK_BATCH_SECONDS = 0.05
-_LARGEST_BATCH = 256
+_LARGEST_BATCH = 1024
+_MANY, _GATHERING_SECONDS = 128, 0.025  # jobs in hand, and how long their replies may wait
 _MEMORY_SHARE = 0.8  # of what is available, unless the config sets a limit
-_USUAL_RESTING_BYTES = (
-    200_000_000  # with the libraries; a first look may already see a solver at work
-)
+# With the libraries loaded. It caps the first reading, which may already see a solver at work.
+_USUAL_RESTING_BYTES = 200_000_000
 
 
 class Lane(NamedTuple):
@@ -151,6 +151,10 @@ class Supervisor:
                 return slot.busy.pending[0][0], slot.busy.status.phase
         return None
 
+    def prepare(self, lane: Lane) -> None:
+        """Start a first worker ahead of its jobs."""
+        self._slots[0].workers[lane] = Worker(lane, self._setup, self._scratch, self._inbox)
+
     def start(self, jobs: list[Job]) -> None:
         self._waiting.extend(enumerate(jobs))
         self._feed()
@@ -160,6 +164,8 @@ class Supervisor:
         checked_at = time.perf_counter()
         while any(slot.busy for slot in self._slots):
             finished: list[Outcome] = []
+            if all(slot.busy and len(slot.busy.pending) > _MANY for slot in self._slots):
+                time.sleep(_GATHERING_SECONDS)  # tiny jobs are cheaper to save together
             with contextlib.suppress(queue.Empty):
                 self._take(*self._inbox.get(timeout=_POLL_SECONDS), finished)
                 while True:

@@ -1,6 +1,6 @@
 """The work that the runner hands to an executor, and what comes back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -103,6 +103,9 @@ class Executor(Protocol):
 
     def machine(self) -> dict[str, Any]:
         """Where the work is done; part of every cache key."""
+
+    def expect(self, contenders: Iterable[int]) -> None:
+        """Tasks are coming for these, so what they need can be started while data is read."""
 
     def share(self, data: Data) -> Any:
         """Put the data where workers can read it, until the next `run` ends."""

@@ -20,7 +20,7 @@ from sparsebench.datasets.files import digest as file_digest
 from sparsebench.store import folder as names
 from sparsebench.store.cache import Cache
 from sparsebench.store.folder import Folder
-from sparsebench.store.record import unpack_solution
+from sparsebench.store.record import unpack_exhibits, unpack_solution
 
 FORMAT_VERSION = 1
 RULES = 2  # how runs are measured; results without it follow those of release 0.1
@@ -83,9 +83,9 @@ def export(
                 tables.add(number, row, outcome, trace)
                 values.write(unpack_solution(record.solution, outcome["size"]).data)
                 if record.exhibits:
-                    with zipfile.ZipFile(io.BytesIO(record.exhibits)) as arrays:
-                        for name in arrays.namelist():
-                            exhibits.writestr(f"{number}/{name}", arrays.read(name))
+                    for name, array in unpack_exhibits(record.exhibits, outcome["exhibits"]):
+                        with exhibits.open(f"{number}/{name}.npy", "w", force_zip64=True) as member:
+                            np.lib.format.write_array(member, array)
         content = digest(manifest["config"], file_digest(staged[names.SUMMARY]))
         manifest = {
             "format_version": FORMAT_VERSION, "rules": RULES, **manifest, "blas": list(pools.values()),

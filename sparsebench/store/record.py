@@ -1,8 +1,9 @@
 """A finished run, as the cache stores it."""
 
-import io
 import json
 import math
+import zlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class Record(NamedTuple):
     outcome: str  # JSON: status, reason, trace columns, and final values
     trace: bytes
     solution: bytes  # its entries; or, if most are zero, the non-zeros and then their positions
-    exhibits: bytes
+    exhibits: bytes  # the arrays' entries, compressed; the outcome has their names and shapes
 
 
 def pack_solution(x: Array) -> bytes:
@@ -35,6 +36,14 @@ def unpack_solution(packed: bytes, size: int) -> Array:
     x, half = np.zeros(size), len(packed) // 2
     x[np.frombuffer(packed[half:], np.int64)] = np.frombuffer(packed[:half])
     return x
+
+
+def unpack_exhibits(packed: bytes, listed: list[Any]) -> Iterator[tuple[str, Array]]:
+    content, offset = zlib.decompress(packed), 0
+    for name, dtype, shape in listed:
+        array = np.frombuffer(content, dtype, math.prod(shape), offset)
+        offset += array.nbytes
+        yield name, array.reshape(shape)
 
 
 def make_record(
@@ -63,9 +72,11 @@ def make_record(
         outcome["details"] = curve.details
     if pools:
         outcome["pools"] = pools
-    packed = io.BytesIO()
+    packed = b""
     if arrays:
-        np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
+        arrays = {name: np.asarray(array) for name, array in arrays.items()}
+        outcome["exhibits"] = [(name, a.dtype.str, a.shape) for name, a in arrays.items()]
+        packed = zlib.compress(b"".join(array.tobytes() for array in arrays.values()), 1)
     return Record(
         reusable=curve.status not in (*FAILURES, "skipped"),
         outcome=json.dumps(outcome),
@@ -73,5 +84,5 @@ def make_record(
             [[row.get(c, math.nan) for c in columns] for row in curve.rows], float
         ).tobytes(),
         solution=b"" if curve.x is None else pack_solution(curve.x),
-        exhibits=packed.getvalue(),
+        exhibits=packed,
     )

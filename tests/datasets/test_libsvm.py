@@ -39,10 +39,10 @@ def read(tmp_path_factory):
             b"# caf\xe9\n\n  +1  qid:4 3:7e0 1:2.  # note 9:9\n \n-1#\n25E-1 QID:a 2:-.5 \n\n",
             "data",
         ),
-        (gzip.compress(CLEAN), "data.GZ"),
+        (gzip.compress(CLEAN, mtime=0), "data.GZ"),
         (bz2.compress(CLEAN), "data.Bz2"),
         (lzma.compress(CLEAN), "data.xz"),
-        (gzip.compress(CLEAN), "misnamed.txt"),
+        (gzip.compress(CLEAN, mtime=0), "misnamed.txt"),
     ],
 )
 def test_forms_of_one_file(read, content, name):
@@ -94,7 +94,7 @@ def test_errors_name_the_file_and_line(read, line, options, message):
     [
         (b"", "no data"),
         (b"# only a comment\n", "no data"),
-        (gzip.compress(CLEAN)[:-9], "cut short"),
+        (gzip.compress(CLEAN, mtime=0)[:-9], "cut short"),
         (bz2.compress(CLEAN)[:-9], "cut short"),
         (CLEAN.decode().encode("utf-16"), "UTF-8"),
     ],

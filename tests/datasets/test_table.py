@@ -58,7 +58,7 @@ FORMS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows-1252": GERMAN.replace("a", "Größe").encode("cp1252"),
-    "compressed": gzip.compress(CLEAN.encode()),
+    "compressed": gzip.compress(CLEAN.encode(), mtime=0),
     "title": "Survey of 3 March, 2021\n\n" + CLEAN,
     "title padded by a spreadsheet": "Survey 7,,\n,,\n" + CLEAN,
     "title over spaces": "Run 3 results\n" + CLEAN.replace(",", " "),
