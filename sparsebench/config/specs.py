@@ -1,7 +1,7 @@
 """A config after validation: what to load, what to run, and under which limits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ class DatasetSpec:
     source: str  # libsvm, file, builtin, points or synthetic
     what: Any
     reader: Callable[..., Any] | None  # None for a user's generator, which a worker runs
-    signature: Signature
+    signature: Signature = field(compare=False)
     options: Values
     preprocess: Preprocess
     code: Code | None = None  # of a user's generator
@@ -31,7 +31,7 @@ class SolverSpec:
     label: str
     name: str
     code: Code
-    signature: Signature
+    signature: Signature = field(compare=False)
     options: Values
     overrides: Values  # of the problem's parameters
 

@@ -68,7 +68,7 @@ def pin_threads(threads: int) -> list[dict[str, Any]]:
 
     if (numba := sys.modules.get("numba")) and not numba.np.ufunc.parallel._is_initialized:
         # Numba read its setting at import, perhaps in the fork server, and sizes its pool by it.
-        numba.config.NUMBA_NUM_THREADS = threads
+        numba.config.NUMBA_NUM_THREADS = numba.np.ufunc.parallel.NUM_THREADS = threads
     pools = ThreadpoolController().select(user_api=["blas", "openmp"])
     pools.limit(limits=threads)
     kept = "internal_api", "version", "architecture", "num_threads"

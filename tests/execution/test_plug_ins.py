@@ -196,6 +196,7 @@ def mine(problem):
     assert numba.get_num_threads() == 2 and total(np.ones(9)) == 9
     return ista(problem)
 """)  # fmt: skip
+    run(lasso_config(solvers=["working-set"]))  # so that the fork server has imported Numba
     (result,) = run(lasso_config(solvers=["s.py:mine"], threads=2)).runs
     assert (result.status, result.reason) == ("converged", "")
 
