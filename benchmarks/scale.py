@@ -73,7 +73,7 @@ FIRST_CALLS = {
 
 
 def process(*words, **options):
-    """A command's time, the peak memory of its largest process, and what it printed."""
+    """A command's time, its peak memory without any workers', and what it printed."""
     start = time.perf_counter()
     with subprocess.Popen(
         list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options

@@ -36,19 +36,18 @@ def _exit_codes(resumes: bool = False) -> Iterator[None]:
     again = "; finished runs are kept, and the same command resumes" if resumes else ""
     try:
         from sparsebench import terminal
-        from sparsebench.core.errors import InputError
+        from sparsebench.core.errors import FROM_A_SOLVER, InputError
 
         terminal.show_notices()
         yield
         return
     except KeyboardInterrupt:
         message, code = f"Interrupted{again}", INTERRUPTED
-    except InputError as error:
-        message, code = f"Error: {error}", BAD_INPUT
-    except BrokenPipeError:
-        raise
-    except (OSError, MemoryError) as error:
-        message, code = f"Error: {str(error) or 'out of memory'}{again}", BAD_INPUT
+    except (InputError, OSError, MemoryError) as error:
+        if isinstance(error, BrokenPipeError) or FROM_A_SOLVER in getattr(error, "__notes__", ()):
+            raise
+        advice = "" if isinstance(error, InputError) else again
+        message, code = f"Error: {str(error) or 'out of memory'}{advice}", BAD_INPUT
     typer.echo("".join(c if c.isprintable() else " " for c in message), err=True)
     raise typer.Exit(code)
 
@@ -107,7 +106,7 @@ def run(
         if dry_run:
             from sparsebench.report.outline import outline
 
-            terminal.show_tables([outline(api.read_experiment(config, settings or []))])
+            terminal.show_tables([outline(api.read_experiment(config, settings or []), only or [])])
             return
         with terminal.Progress(live=not debug) as progress:
             results = api.run(

@@ -151,12 +151,19 @@ def _placed(source: code.Code, given: dict[str, Any], folder: Path) -> code.Code
     return source
 
 
+def _program_label(command: tuple[str, ...], folder: Path) -> str:
+    """The program, or the script that an interpreter is given, with its arguments."""
+    is_interpreted = len(command) > 1 and os.path.isfile(folder / command[1])
+    name, *arguments = command[1:] if is_interpreted and command[0][:1] != "." else command
+    return " ".join([Path(name).stem or name, *arguments])
+
+
 def _program_entry(document: Document, index: int, entry: dict[str, Any]) -> SolverSpec:
     options = dict(entry)
     with document.at("solvers", index, "command"):
         if not (command := _words(options.pop("command"), "it", shlex.split)):
             raise InputError("it should name a program")
-    label = str(options.pop("name", Path(command[-1]).stem or command[0]))
+    label = str(options.pop("name", _program_label(command, document.folder)))
     source = code.Code(label, command=command, folder=str(document.folder.resolve()))
     return SolverSpec(label, label, source, UnknownSignature(), options, {})
 

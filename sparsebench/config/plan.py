@@ -3,10 +3,11 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sparsebench.config.specs import Axis, DatasetSpec, Experiment, SolverSpec, Values
+from sparsebench.core.errors import InputError, spelled, unknown
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,21 @@ def variants(experiment: Experiment) -> list[Variant]:
             overrides = {**spec.overrides, **_settings(axes, point, "override")}
             found.append(Variant(spec, point, options, overrides))
     return found
+
+
+def chosen_variants(variants: list[Variant], only: Sequence[str]) -> set[int]:
+    """The positions of those that `--only` names; without it, of all."""
+    aliases = [(v.spec.label, v.spec.name, v.spec.code.name) for v in variants]
+    chosen = set() if only else set(range(len(variants)))
+    for name in only:
+        proper = spelled(name, [alias for names in aliases for alias in names])
+        matches = {i for i, names in enumerate(aliases) if proper == names[0]} or {
+            i for i, names in enumerate(aliases) if proper in names
+        }
+        if not matches:
+            raise InputError(f"--only: {unknown('solver', name, [names[0] for names in aliases])}")
+        chosen |= matches
+    return chosen
 
 
 def count_runs(experiment: Experiment) -> int:

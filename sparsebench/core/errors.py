@@ -55,3 +55,8 @@ def spelled(name: str, choices: Iterable[str]) -> str:
     """The choice that `name` is, letter case aside; else `name` itself."""
     known = list(choices)
     return name if name in known else next((c for c in known if c.lower() == name.lower()), name)
+
+
+FROM_A_SOLVER = (
+    "raised by a solver under --debug"  # a note on an exception that keeps its traceback
+)

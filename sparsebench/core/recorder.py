@@ -17,7 +17,14 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
-from sparsebench.core.errors import BadIterate, Diverged, LimitError, Skip, Unsolvable
+from sparsebench.core.errors import (
+    FROM_A_SOLVER,
+    BadIterate,
+    Diverged,
+    LimitError,
+    Skip,
+    Unsolvable,
+)
 from sparsebench.core.iterate_log import IterateLog, Status
 from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import LAST_TOLERANCE_BUDGET, Stop, Traits, budget_for, drive
@@ -134,6 +141,7 @@ class Recorder:
             raise
         except (Exception, SystemExit) as error:
             if self._around.debug:
+                error.add_note(FROM_A_SOLVER)
                 raise
             curve = self.finish("failed", describe_error(error))
             curve.details = full_traceback(error) if curve.status == "failed" else ""
@@ -343,10 +351,12 @@ class Recorder:
 
 def _logged(quantities: Mapping[str, Any]) -> Scores:
     """A solver's own quantities as columns, under a prefix that no other column has."""
-    try:
-        columns = {LOGGED + name: float(value) for name, value in quantities.items()}
-        if all(name.isidentifier() for name in quantities):
-            return columns
-    except (TypeError, ValueError):
-        pass
-    raise BadIterate("a logged quantity must be one real number, under a name like a variable's")
+    columns = {}
+    for name, value in quantities.items():
+        if not name.isidentifier():
+            raise BadIterate(f"cannot log {name!r}: use a name like a variable's")
+        try:
+            columns[LOGGED + name] = float(value)
+        except (TypeError, ValueError):
+            raise BadIterate(f"cannot log {name!r}: it must be one real number") from None
+    return columns

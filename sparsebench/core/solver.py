@@ -164,7 +164,7 @@ def drive(
         while True:
             if type(item := next(iterator)) is tuple:
                 x, quantities = _with_quantities(item)
-                record(x, **quantities)
+                record(x, **{str(name): value for name, value in quantities.items()})
             else:
                 record(item)
     except StopIteration as end:

@@ -14,6 +14,7 @@ from sparsebench.core.errors import Skip
 from sparsebench.datasets.files import cache_folder
 
 _ALWAYS = "numpy", "scipy", "numba"  # what the problems need, at whatever versions the rest allow
+_PROBE = "import sys, numpy; sys.exit(sys.version_info < (3, 11))"
 _INTERPRETER = Path("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
@@ -29,6 +30,8 @@ def python_for(code: Code) -> str:
         if not (python := shutil.which(str(named)) or ""):
             raise Skip(f"there is no Python at {code.python}")
     if code.requirements is None:
+        if python and subprocess.run([python, "-E", "-c", _PROBE], capture_output=True).returncode:
+            raise Skip(f"{code.python} is not Python 3.11 or later with NumPy")
         return python
     return str(built(code.requirements, python or sys.executable, code.folder))
 

@@ -243,9 +243,6 @@ class InProcess(_OnThisMachine):
         from sparsebench.execution.bench import Bench
         from sparsebench.execution.plug_ins import PlugIns
 
-        for contender in setup.contenders:
-            if contender.code.is_elsewhere and not contender.code.command:
-                _LOG.warning("--debug runs %s in this environment, not its own", contender.label)
         super().__init__(replace(setup, budget=replace(setup.budget, seconds=math.inf)), 1)
         # The bench changes these for its process, which here is the caller's.
         for setting in (
@@ -263,6 +260,10 @@ class InProcess(_OnThisMachine):
     def _run(
         self, tasks: list[Task], uncertified: list[Instance], optima: dict[str, Optimum | None]
     ) -> Iterator[Report]:
+        for index in dict.fromkeys(task.contender for task in tasks):
+            contender = self._setup.contenders[index]
+            if contender.code.is_elsewhere and not contender.code.command:
+                _LOG.warning("--debug runs %s in this environment, not its own", contender.label)
         for instance in uncertified:
             optima[instance.key] = self._bench.certify(instance)
         for task in tasks:

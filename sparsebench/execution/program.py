@@ -33,11 +33,11 @@ def last_words(path: Path) -> str:
 def locate(code: Code) -> list[str]:
     """The command, with its program's full path. One beside the config comes before the PATH's."""
     name, *arguments = code.command
-    program = shutil.which(os.path.join(code.folder, os.path.expanduser(name))) or shutil.which(
-        name
-    )
+    beside = os.path.join(code.folder, os.path.expanduser(name))
+    program = shutil.which(beside) or shutil.which(name)
     if program is None:
-        raise Skip(f"the program {name} was not found")
+        trouble = "is not executable" if os.path.isfile(beside) else "was not found"
+        raise Skip(f"the program {name} {trouble}")
     return [program, *arguments]
 
 

@@ -10,7 +10,7 @@ from sparsebench.config import plan
 from sparsebench.config.plan import Cell, Draw, Variant, digest
 from sparsebench.config.specs import Experiment
 from sparsebench.config.text import describe_values
-from sparsebench.core.errors import InputError, spelled, unknown
+from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Optimum
 from sparsebench.execution import machine
 from sparsebench.execution.inspection import Inspection
@@ -45,7 +45,7 @@ def run_experiment(
     folder.require_available(experiment)
     require_writable_format(folder)
     variants = plan.variants(experiment)
-    chosen = _chosen(variants, options.only)
+    chosen = plan.chosen_variants(variants, options.only)
     contenders = [
         Contender(v.spec.label, v.spec.name, v.spec.code, v.options, v.overrides) for v in variants
     ]
@@ -75,20 +75,6 @@ def _executor(setup: Setup, options: Options, inspection: Inspection) -> Executo
 
         return Cluster(options.scheduler, setup, inspection.imported)
     return Local(setup, options.jobs)
-
-
-def _chosen(variants: list[Variant], only: tuple[str, ...]) -> set[int]:
-    aliases = [(v.spec.label, v.spec.name, v.spec.code.name) for v in variants]
-    chosen = set() if only else set(range(len(variants)))
-    for name in only:
-        proper = spelled(name, [alias for names in aliases for alias in names])
-        matches = {i for i, names in enumerate(aliases) if proper == names[0]} or {
-            i for i, names in enumerate(aliases) if proper in names
-        }
-        if not matches:
-            raise InputError(f"--only: {unknown('solver', name, [names[0] for names in aliases])}")
-        chosen |= matches
-    return chosen
 
 
 class _Run(NamedTuple):

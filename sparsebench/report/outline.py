@@ -6,8 +6,9 @@ from sparsebench.config.text import describe_values
 from sparsebench.report.table import Table
 
 
-def outline(experiment: Experiment) -> Table:
-    cells, variants = plan.cells(experiment), plan.variants(experiment)
+def outline(experiment: Experiment, only: list[str]) -> Table:
+    cells, listed = plan.cells(experiment), plan.variants(experiment)
+    variants = [listed[index] for index in sorted(plan.chosen_variants(listed, only))]
     rows: list[list[object]] = [
         [
             draw.spec.label,
@@ -27,5 +28,6 @@ def outline(experiment: Experiment) -> Table:
         f"threads; each run stops at tol {experiment.tol:g}, {budget.seconds:g} s or "
         f"{budget.iterations:,} iterations."
     )
-    title = f"Plan: {plan.count_runs(experiment):,} runs of the {experiment.kind.name} problem"
+    runs = len(rows) * experiment.trials * experiment.repeats
+    title = f"Plan: {runs:,} runs of the {experiment.kind.name} problem"
     return Table("plan", title, ["dataset", "parameters", "solver", "options", "runs"], rows, note)

@@ -1,5 +1,6 @@
 """What a solver's author works with: --only, --debug, logged quantities, progress and the cache."""
 
+import json
 import subprocess
 
 import pytest
@@ -36,6 +37,15 @@ def test_under_debug_a_solvers_exception_reaches_the_caller(run, here):
     write(here / "s.py", "def f(problem):\n    yield {}['oops']")
     with pytest.raises(KeyError, match="oops"):
         run(lasso_config(solvers=["s.py:f"]), debug=True)
+
+
+def test_debug_shows_the_traceback_of_an_error_that_looks_like_bad_input(here):
+    write(here / "s.py", "def f(problem):\n    yield open('missing.txt')")
+    write(here / "c.yaml", json.dumps(lasso_config(solvers=["s.py:f", "ista"])))
+    debugged = subprocess.run([*COMMAND, "run", "c.yaml", "--debug"], capture_output=True)
+    assert b"Traceback" in debugged.stderr and b"s.py" in debugged.stderr
+    planned = cli("run", "c.yaml", "--dry-run", "--only", "ista").stdout
+    assert "Plan: 1 runs" in planned and "s.py" not in planned
 
 
 def test_logged_quantities_are_stored_and_drawn(run, here):

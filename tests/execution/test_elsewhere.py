@@ -118,8 +118,18 @@ def test_the_c_example(run, here):
     assert run("configs/languages.yaml", **settings).runs[0].status == "converged"
 
 
+def test_programs_are_labelled_by_their_file_and_arguments(run, here):
+    write(here / "m.sh", "")
+    commands = [["./m.sh", "--steps", 3], ["./m.sh", "--steps", 4], ["no-such-shell", "m.sh"]]
+    runs = run(lasso_config(solvers=[{"command": command} for command in commands])).summary
+    assert list(runs.solver) == ["m --steps 3", "m --steps 4", "m"]
+    assert "is not executable" in runs.reason[0]
+
+
 def test_a_named_python_needs_only_numpy(run, here):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "env"], check=True)
+    (bare,) = run(lasso_config(solvers=[{"ista": {"python": "env"}}])).runs
+    assert bare.status == "skipped" and "with NumPy" in bare.reason
     (packages,) = here.glob("env/lib/*/site-packages")
     for folder in Path(np.__file__).parents[1].glob("numpy*"):
         (packages / folder.name).symlink_to(folder)
