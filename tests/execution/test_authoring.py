@@ -8,7 +8,7 @@ import pytest
 import sparsebench as sb
 from sparsebench.execution import memory
 from sparsebench.terminal import Progress
-from tests.helpers import ISTA, cli, lasso_config, write
+from tests.helpers import COMMAND, ISTA, cli, lasso_config, write
 
 
 def test_only_runs_the_solvers_named_and_keeps_the_others_results(run):
