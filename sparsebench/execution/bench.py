@@ -26,7 +26,7 @@ from sparsebench.core.solver import import_requirements, traits_of
 from sparsebench.core.tracebacks import describe_error
 from sparsebench.execution import data_file, machine
 from sparsebench.execution.compiling import when_compiling
-from sparsebench.execution.memory import Meter
+from sparsebench.execution.memory import Meter, settle_allocator
 from sparsebench.execution.plug_ins import PlugIns
 from sparsebench.execution.program import Program, last_words
 from sparsebench.execution.tasks import Contender, Instance, Setup, Task
@@ -249,6 +249,7 @@ class Bench:
         """On the mapped `memory`, or else on a new private map of the data."""
         memory = data_file.map_file(instance.data["file"], True) if memory is None else memory
         data = data_file.read_data(memory, instance.data).protected()
+        settle_allocator(data.size)
         parameters = {**instance.parameters, **(contender.overrides if contender else {})}
         for name, reference in self._models_of(parameters).items():
             parameters[name] = self._plug_ins.function(self._setup.models[reference])

@@ -1,17 +1,29 @@
 """How much memory a run adds, and how much the machine or its container can spare."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+_LARGEST_SETTLING_BYTES = 30 * 2**20  # glibc adapts to blocks of up to 32 MB
 _CGROUPS = Path("/sys/fs/cgroup")
 # For each version: its folder, and the names of the limit, the use, and the cache that can be dropped.
 _CGROUP_FILES = {
     "": ("", "memory.max", "memory.current", "inactive_file"),
     "memory": ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
+
+
+@functools.cache
+def settle_allocator(data_bytes: int) -> None:
+    """Put the allocator in the state that it has in a user's process, which has handled this data.
+
+    glibc gets each block afresh from the system until it has freed a larger one. A worker only maps
+    its data, and those page faults would add up to half to a short solve.
+    """
+    bytes(min(data_bytes, _LARGEST_SETTLING_BYTES))
 
 
 def available(membership: Path = Path("/proc/self/cgroup"), root: Path = _CGROUPS) -> float:
