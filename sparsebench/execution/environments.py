@@ -12,9 +12,10 @@ from pathlib import Path
 from sparsebench.config.code import Code
 from sparsebench.core.errors import Skip
 from sparsebench.datasets.files import cache_folder
+from sparsebench.execution.boot import OLDEST_PYTHON
 
 _ALWAYS = "numpy", "scipy", "numba"  # what the problems need, at whatever versions the rest allow
-_PROBE = "import sys, numpy; sys.exit(sys.version_info < (3, 11))"
+_PROBE = f"import sys, numpy; sys.exit(sys.version_info < {OLDEST_PYTHON})"
 _INTERPRETER = Path("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
