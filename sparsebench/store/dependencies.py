@@ -1,11 +1,8 @@
 """The files that a result depends on, each with a mark that changes when the file does."""
 
+import hashlib
 import os
 import sys
-from pathlib import Path
-
-from sparsebench.core.errors import InputError
-from sparsebench.datasets import files
 
 Dependencies = dict[str, str]  # marks by path
 
@@ -37,8 +34,9 @@ def content_mark(path: str) -> str:
     if not os.path.isfile(path):
         return ABSENT
     try:
-        return files.digest(Path(path))
-    except InputError:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
         return ABSENT
 
 
