@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from sparsebench.problems.lasso.ista import largest_eigenvalue
+from sparsebench.problems.regression.textbook.ista import largest_eigenvalue
 
 
 def kumar_yildirim(points):

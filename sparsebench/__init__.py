@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from sparsebench.core.solver import callback, requires, restarts, supports
     from sparsebench.datasets.libsvm import read_libsvm
     from sparsebench.problems.ellipsoid.api import mvee
-    from sparsebench.problems.lasso.api import lars_path, lasso, lasso_path
     from sparsebench.problems.least_squares.api import fit_circle, fit_curve, least_squares
     from sparsebench.problems.recovery.api import basis_pursuit, omp
+    from sparsebench.problems.regression.api import lars_path, lasso, lasso_path
 
 __all__ = [
     "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Skip", "basis_pursuit",
@@ -30,7 +30,7 @@ _HOMES = {
     "core.solver": ("callback", "requires", "restarts", "supports"),
     "datasets.libsvm": ("read_libsvm",),
     "problems.ellipsoid.api": ("mvee",),
-    "problems.lasso.api": ("lars_path", "lasso", "lasso_path"),
+    "problems.regression.api": ("lars_path", "lasso", "lasso_path"),
     "problems.least_squares.api": ("fit_circle", "fit_curve", "least_squares"),
     "problems.recovery.api": ("basis_pursuit", "omp"),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 import sparsebench as sb
-from sparsebench.problems.lasso.peers import fit, writable
+from sparsebench.problems.regression.peers import fit, writable
 
 ladder = sb.restarts(growth=1)
 

@@ -236,7 +236,7 @@ def test_a_large_mean_does_not_hide_coefficients_that_are_too_large():
 
 @pytest.mark.parametrize("solver", ["working-set", "lars"])
 def test_least_squares_on_calendar_years_in_a_large_sparse_matrix(solver, monkeypatch):
-    monkeypatch.setattr("sparsebench.problems.lasso.span._LARGEST_DENSIFIED", 1000)
+    monkeypatch.setattr("sparsebench.problems.regression.span._LARGEST_DENSIFIED", 1000)
     rng = np.random.default_rng(0)
     u, rest = rng.random(5000), sparse.random(5000, 40, density=0.01, random_state=0)
     y = (2 * u - 1) ** 3 + 0.01 * rng.standard_normal(5000)

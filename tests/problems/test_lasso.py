@@ -15,10 +15,10 @@ from scipy.optimize import linprog
 import sparsebench as sb
 from sparsebench.core.iterate_log import Status, temporary_log
 from sparsebench.core.recorder import Budget, Recorder, Surroundings
-from sparsebench.problems.lasso import SOLVERS, peers
-from sparsebench.problems.lasso.bilevel import Objective
-from sparsebench.problems.lasso.problem import Lasso
-from sparsebench.problems.lasso.ridge import Ridge
+from sparsebench.problems.regression import SOLVERS, peers
+from sparsebench.problems.regression.problem import Lasso
+from sparsebench.problems.regression.textbook.bilevel import Objective
+from sparsebench.problems.regression.textbook.ridge import Ridge
 
 PEERS = ["celer", "skglm", "sklearn"]
 VARIANTS = [(name, {}) for name in SOLVERS] + [
@@ -187,7 +187,7 @@ def test_extra_memory_stays_below_one_copy(order):
 def test_a_path_needs_no_cold_solve_and_keeps_the_given_order(shape, store, monkeypatch):
     A, y, lam_max = regression(*shape, rho=1)
     cold = sum(sb.lasso(store(A), y, lam).iterations for lam in np.geomspace(1, 0.01, 40) * lam_max)
-    monkeypatch.delattr("sparsebench.problems.lasso.api.lasso")
+    monkeypatch.delattr("sparsebench.problems.regression.api.lasso")
     lams = np.random.default_rng(0).permutation(np.geomspace(1, 0.01, 40)) * lam_max
     path = sb.lasso_path(store(A), y, lams)
     assert (path.lams == lams).all()

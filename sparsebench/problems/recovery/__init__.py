@@ -1,7 +1,7 @@
 """Sparse recovery: find a sparse x with ‖y - Ax‖ ≤ ε, and measure it against the truth."""
 
 from sparsebench.core.problem import Kind
-from sparsebench.problems import lasso
+from sparsebench.problems import regression
 from sparsebench.problems.recovery.problem import build, check
 
 OWN_SOLVERS = {
@@ -14,7 +14,7 @@ KINDS = [
     Kind(
         "recovery",
         "find a sparse x with ‖y - Ax‖ ≤ ε, or by the Lasso at a given λ",
-        {**OWN_SOLVERS, **{n: s for n, s in lasso.SOLVERS.items() if n not in OWN_SOLVERS}},
+        {**OWN_SOLVERS, **{n: s for n, s in regression.SOLVERS.items() if n not in OWN_SOLVERS}},
         build,
         check,
         trial_metrics=("l2_error", "support_distance"),

@@ -9,11 +9,11 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix
 from sparsebench.core.solver import last, stops_itself
-from sparsebench.problems.lasso.homotopy import Homotopy
-from sparsebench.problems.lasso.knots import knots, screening_pays
-from sparsebench.problems.lasso.problem import Lasso, residual_of
-from sparsebench.problems.lasso.unpenalised import unpenalised
 from sparsebench.problems.recovery.problem import PenalisedRecovery, Recovery, out_of_reach
+from sparsebench.problems.regression.lars.homotopy import Homotopy
+from sparsebench.problems.regression.lars.knots import knots, screening_pays
+from sparsebench.problems.regression.problem import Lasso, residual_of
+from sparsebench.problems.regression.unpenalised import unpenalised
 
 _LEAST_SQUARES_TOL = 1e-10
 

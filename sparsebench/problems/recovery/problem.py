@@ -10,8 +10,8 @@ from sparsebench.core.arrays import Array, Matrix, column_norms
 from sparsebench.core.errors import InputError, Unsolvable
 from sparsebench.core.parameters import Natural, NonNegative
 from sparsebench.core.problem import Data, Optimum, Problem, Scores
-from sparsebench.problems.lasso import SOLVERS as LASSO_SOLVERS
-from sparsebench.problems.lasso.problem import Lasso, absolute_lam, residual_of
+from sparsebench.problems.regression import SOLVERS as LASSO_SOLVERS
+from sparsebench.problems.regression.problem import Lasso, absolute_lam, residual_of
 
 # Smooth solvers never reach zero, so the support is where |xⱼ|‖aⱼ‖ exceeds this share of the largest.
 SUPPORT_THRESHOLD = 1e-6

@@ -14,8 +14,8 @@ from sparsebench.core.parameters import Positive
 from sparsebench.kernels import columns
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import jit
-from sparsebench.problems.lasso.gram import normal_form
-from sparsebench.problems.lasso.problem import Lasso
+from sparsebench.problems.regression.gram import normal_form
+from sparsebench.problems.regression.problem import Lasso
 
 _LANCZOS_STEPS, _STEPS_PER_CHECK = 400, 8
 

@@ -11,8 +11,8 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import NonNegative
 from sparsebench.core.problem import Data, Optimum, Problem, Scores
 from sparsebench.core.solver import last
-from sparsebench.problems.lasso.certificate import Certificate, certify, is_inflated
-from sparsebench.problems.lasso.rounding import Rounding
+from sparsebench.problems.regression.certificate import Certificate, certify, is_inflated
+from sparsebench.problems.regression.rounding import Rounding
 
 _REFERENCE_TOL = 1e-14
 _ORDINARY_ROUNDING = 1e-13  # a certificate this good needs no second look
@@ -78,7 +78,7 @@ class Lasso(Problem):
         return bool(np.abs(self.A.T @ self.y).max() <= self.lam)
 
     def optimum(self) -> Optimum | None:
-        from sparsebench.problems.lasso.working_set import working_set
+        from sparsebench.problems.regression.working_set import working_set
 
         exacting = copy.copy(self)
         exacting.tol = _REFERENCE_TOL

@@ -14,10 +14,10 @@ from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, read_only
 from sparsebench.kernels import columns
 from sparsebench.kernels.select import peak
-from sparsebench.problems.lasso import segments
-from sparsebench.problems.lasso.certificate import Certificate, certify
-from sparsebench.problems.lasso.gram import gram_pays, normal_form
-from sparsebench.problems.lasso.span import fewer_rows
+from sparsebench.problems.regression.certificate import Certificate, certify
+from sparsebench.problems.regression.gram import gram_pays, normal_form
+from sparsebench.problems.regression.lars import segments
+from sparsebench.problems.regression.span import fewer_rows
 
 _FIRST_ROOM = 136  # members
 

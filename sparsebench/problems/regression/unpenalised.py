@@ -8,8 +8,8 @@ from scipy.linalg import lstsq
 from sparsebench.core.arrays import Array
 from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Scores
-from sparsebench.problems.lasso.problem import Lasso, scores_of
-from sparsebench.problems.lasso.span import RANK_CUT, dense_form, unit_columns
+from sparsebench.problems.regression.problem import Lasso, scores_of
+from sparsebench.problems.regression.span import RANK_CUT, dense_form, unit_columns
 
 _REFINEMENTS = 3
 

@@ -20,12 +20,12 @@ from sparsebench.core.arrays import (
 )
 from sparsebench.core.errors import InputError
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
-from sparsebench.problems.lasso import SOLVERS
-from sparsebench.problems.lasso.certificate import UNKNOWN
-from sparsebench.problems.lasso.homotopy import Knot
-from sparsebench.problems.lasso.knots import knots
-from sparsebench.problems.lasso.path import Path
-from sparsebench.problems.lasso.problem import Lasso, certificate_in
+from sparsebench.problems.regression import SOLVERS
+from sparsebench.problems.regression.certificate import UNKNOWN
+from sparsebench.problems.regression.lars.homotopy import Knot
+from sparsebench.problems.regression.lars.knots import knots
+from sparsebench.problems.regression.path import Path
+from sparsebench.problems.regression.problem import Lasso, certificate_in
 
 _DEFAULT = "working-set"
 

@@ -12,8 +12,8 @@ import numpy as np
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas
 from sparsebench.kernels.select import largest
-from sparsebench.problems.lasso.homotopy import Homotopy, Knot
-from sparsebench.problems.lasso.segments import CARRIED_NOISE
+from sparsebench.problems.regression.lars.homotopy import Homotopy, Knot
+from sparsebench.problems.regression.lars.segments import CARRIED_NOISE
 
 _WORTH_SCREENING = 150_000  # entries of A
 _SHORTEST, _LONGEST = 6, 40  # knots in a stretch

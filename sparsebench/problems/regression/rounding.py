@@ -12,8 +12,8 @@ import math
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, column_norms
-from sparsebench.problems.lasso.certificate import Certificate, certify
-from sparsebench.problems.lasso.span import Span, can_factorise, dense_form
+from sparsebench.problems.regression.certificate import Certificate, certify
+from sparsebench.problems.regression.span import Span, can_factorise, dense_form
 
 _ROUNDING = 1e-15  # a few units in the last place
 _SUSPECT = 100  # conditions that hold within so many roundings are worth a factorisation

@@ -15,7 +15,7 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas, columns, threads, vectors
 from sparsebench.kernels.columns import Columns, Csc
 from sparsebench.kernels.jit import jit
-from sparsebench.problems.lasso.gram import full_gram
+from sparsebench.problems.regression.gram import full_gram
 
 _WORTH_BORROWING, _WORTH_A_THREAD = 25_000, 300_000
 _SINGLE_FROM_ROWS = 400

@@ -13,8 +13,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from sparsebench.core.arrays import Array, column_norms
 from sparsebench.core.parameters import Count, NonNegative, Positive
-from sparsebench.problems.lasso.problem import Lasso
-from sparsebench.problems.lasso.ridge import Ridge
+from sparsebench.problems.regression.problem import Lasso
+from sparsebench.problems.regression.textbook.ridge import Ridge
 
 
 def irls(

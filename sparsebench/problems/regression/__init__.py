@@ -1,16 +1,16 @@
 """The Lasso: minimise ½‖Ax - y‖² + λ‖x‖₁."""
 
 from sparsebench.core.problem import Kind
-from sparsebench.problems.lasso.problem import build, check
+from sparsebench.problems.regression.problem import build, check
 
 SOLVERS = {
     "working-set": f"{__name__}.working_set:working_set",
-    "bilevel": f"{__name__}.bilevel:bilevel",
-    "bilevel-gd": f"{__name__}.bilevel:bilevel_gd",
-    "ista": f"{__name__}.ista:ista",
-    "fista": f"{__name__}.ista:fista",
-    "irls": f"{__name__}.irls:irls",
-    "lars": f"{__name__}.lars:lars",
+    "bilevel": f"{__name__}.textbook.bilevel:bilevel",
+    "bilevel-gd": f"{__name__}.textbook.bilevel:bilevel_gd",
+    "ista": f"{__name__}.textbook.ista:ista",
+    "fista": f"{__name__}.textbook.ista:fista",
+    "irls": f"{__name__}.textbook.irls:irls",
+    "lars": f"{__name__}.lars.solver:lars",
     "celer": f"{__name__}.peers:celer",
     "skglm": f"{__name__}.peers:skglm",
     "sklearn": f"{__name__}.peers:sklearn",

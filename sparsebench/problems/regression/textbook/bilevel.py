@@ -14,9 +14,9 @@ from scipy.optimize import minimize
 from sparsebench.core.arrays import Array, column_norms
 from sparsebench.core.parameters import Count, Positive
 from sparsebench.core.solver import Record, callback, stops_itself
-from sparsebench.problems.lasso.certificate import Certificate, certify
-from sparsebench.problems.lasso.problem import Lasso, certificate_in, residual_of
-from sparsebench.problems.lasso.ridge import Form, Ridge
+from sparsebench.problems.regression.certificate import Certificate, certify
+from sparsebench.problems.regression.problem import Lasso, certificate_in, residual_of
+from sparsebench.problems.regression.textbook.ridge import Form, Ridge
 
 _FIRST_COLUMNS = 100
 _FUTILE_ROUNDS = 5

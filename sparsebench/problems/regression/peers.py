@@ -13,7 +13,7 @@ import numpy as np
 from sparsebench.core.arrays import Array, is_sparse
 from sparsebench.core.errors import Skip
 from sparsebench.core.solver import requires, tolerance_at, tolerances
-from sparsebench.problems.lasso.problem import Lasso
+from sparsebench.problems.regression.problem import Lasso
 
 # High enough that the tolerance is what ends a call.
 _WORKING_SETS = 1000

@@ -8,10 +8,10 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse
 from sparsebench.kernels.active_set import NOT_DEFINITE, pivot
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.select import largest, peak
-from sparsebench.problems.lasso.certificate import UNKNOWN, certify
-from sparsebench.problems.lasso.gram import gram_pays
-from sparsebench.problems.lasso.panels import GramPanel, panel_for
-from sparsebench.problems.lasso.working_set import WorkingSet
+from sparsebench.problems.regression.certificate import UNKNOWN, certify
+from sparsebench.problems.regression.gram import gram_pays
+from sparsebench.problems.regression.panels import GramPanel, panel_for
+from sparsebench.problems.regression.working_set import WorkingSet
 
 _BATCH = 12  # values of λ that one matrix product certifies
 _BATCH_SPAN = 0.5  # the smallest of them over the last one solved

@@ -5,8 +5,8 @@ from itertools import islice
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.solver import stops_itself
-from sparsebench.problems.lasso.knots import knots
-from sparsebench.problems.lasso.problem import Lasso
+from sparsebench.problems.regression.lars.knots import knots
+from sparsebench.problems.regression.problem import Lasso
 
 
 @stops_itself

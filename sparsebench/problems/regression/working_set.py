@@ -23,10 +23,10 @@ from sparsebench.kernels.descent import descend
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.quadratic import Quadratic, sweeps_worth_a_factor
 from sparsebench.kernels.select import count_above, largest, peak
-from sparsebench.problems.lasso.certificate import UNKNOWN, certify
-from sparsebench.problems.lasso.panels import Panel, panel_for
-from sparsebench.problems.lasso.problem import Lasso, certificate_in, scores_of
-from sparsebench.problems.lasso.unpenalised import unpenalised
+from sparsebench.problems.regression.certificate import UNKNOWN, certify
+from sparsebench.problems.regression.panels import Panel, panel_for
+from sparsebench.problems.regression.problem import Lasso, certificate_in, scores_of
+from sparsebench.problems.regression.unpenalised import unpenalised
 
 # Added to the Gram matrix, relative to its diagonal: just above the rounding in each precision.
 _SINGLE_SHIFT, _LARGEST_SINGLE_SHIFT, _DOUBLE_SHIFT = 2e-6, 1e-4, 1e-13
@@ -65,7 +65,7 @@ def _after_stalling(problem: Lasso, x: Array) -> Generator[Array, None, Scores]:
     error = certificate_in(scores).error
     if error <= max(problem.tol, _ORDINARY_STALL) or np.count_nonzero(x) > _LARGEST_EXACT_SUPPORT:
         return scores
-    knots = resolve("sparsebench.problems.lasso.knots:knots")
+    knots = resolve("sparsebench.problems.regression.lars.knots:knots")
     with contextlib.suppress(LimitError):
         exact = last(knots(problem.A, problem.y, problem.lam)).solution(problem.size)
         if certificate_in(exact_scores := problem.score(exact)).error < error:

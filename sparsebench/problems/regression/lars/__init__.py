@@ -1,0 +1,1 @@
+"""LARS: the exact, piecewise-linear path of the plain Lasso."""

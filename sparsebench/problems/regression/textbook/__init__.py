@@ -1,0 +1,1 @@
+"""Methods as their papers state them, on all the columns at once."""
