@@ -136,3 +136,10 @@ def column_norms(A: Matrix) -> Array:
     if is_sparse(A):
         return np.sqrt(np.asarray(A.power(2).sum(axis=0)).ravel())
     return np.sqrt(np.einsum("ij,ij->j", A, A))
+
+
+def as_equations(A: Any, y: Array) -> tuple[Matrix, Array]:
+    """Read-only A and y, which has a row for each of A's. A's finiteness is the caller's to check."""
+    A = as_matrix(A, "A")
+    require_target(A, y)
+    return read_only(A), read_only(y)

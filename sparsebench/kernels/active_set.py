@@ -1,4 +1,5 @@
-"""An exact active-set method for  ½dᵀGd - cᵀd + λ‖x + d‖₁  with G positive definite.
+"""An exact active-set method for  ½dᵀGd - cᵀd + Ω(x + d),  with G positive definite and
+Ω an `L1` penalty.
 
 Each round brings in a block of the worst violators and takes Newton steps on the support, each
 ending where a coordinate reaches zero and leaves. The support's Cholesky factor is updated, never
@@ -7,25 +8,36 @@ special case: the Newton step is then long in the null direction, and ends in a 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import blas, cholesky, vectors
 from sparsebench.kernels.columns import combine
+from sparsebench.kernels.descent import L1
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.select import largest
 
 NOT_DEFINITE = -1
 
 
+class Factor(NamedTuple):
+    """R is the Cholesky factor of G + ridge I on support[:size], which is any set of coordinates."""
+
+    R: Array
+    support: Array
+    size: int
+
+
 @helper
-def _extend(G: Array, R: Array, support: Array, size: int, grown: int) -> bool:
+def _extend(G: Array, ridge: float, R: Array, support: Array, size: int, grown: int) -> bool:
     """Bring support[size:grown] into the factor."""
     for b in range(size, grown):
         row = G[support[b]]
         for a in range(b + 1):
             R[a, b] = row[support[a]]
+        R[b, b] += ridge
     border, corner = R[:size, size:grown], R[size:grown, size:grown]
     if size:
         blas.solve_transposed(R[:size, :size], border)
@@ -75,15 +87,14 @@ def _newton(R: Array, support: Array, size: int, signs: Array, x: Array, solved:
 
 
 @jit
-def pivot(
-    G: Array, c: Array, x: Array, lam: float, signed: bool, goal: float,
-    R: Array, support: Array, size: int,
-) -> int:  # fmt: skip
-    """Solve in place for x, and keep c the correlations at x; `signed` false means x ≥ 0.
+def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor) -> int:
+    """Solve in place for x, and keep c the correlations at x, and the factor current.
 
-    R factors G on support[:size], which is any set of coordinates. Returns the new size, or
-    NOT_DEFINITE. Stops when the optimality conditions hold within `goal`, or rounding prevails.
+    Returns the factor's new size, or NOT_DEFINITE. Stops when the optimality conditions hold
+    within `goal`, or rounding prevails.
     """
+    R, support, size = factor
+    thresholds, ridge = penalty.thresholds, penalty.ridge
     count = len(x)
     signs, excess, solved = np.zeros(count), np.empty(count), np.zeros(count)
     moved, shifts = np.empty(count, np.int64), np.empty(count)
@@ -99,13 +110,13 @@ def pivot(
         for j in range(count):
             excess[j] = 0.0
             if x[j] == 0:
-                over = (abs(c[j]) if signed else c[j]) - lam
-                excess[j] = over / math.sqrt(G[j, j]) if over > goal else 0.0
+                over = (abs(c[j]) if penalty.signed else c[j]) - thresholds[j]
+                excess[j] = over / math.sqrt(G[j, j] + ridge) if over > goal else 0.0
                 continue
             if signs[j] == 0:
                 signs[j], support[grown] = math.copysign(1.0, x[j]), j
                 grown += 1
-            imbalance = max(imbalance, abs(c[j] - lam * signs[j]))
+            imbalance = max(imbalance, abs(c[j] - ridge * x[j] - thresholds[j] * signs[j]))
         entering = largest(excess, block, 0.0)
         if not len(entering) and (imbalance <= goal or imbalance > 0.5 * last_imbalance):
             break
@@ -113,10 +124,11 @@ def pivot(
         for j in entering:
             signs[j], support[grown] = math.copysign(1.0, c[j]), j
             grown += 1
-        if grown > size and not _extend(G, R, support, size, grown):
+        if grown > size and not _extend(G, ridge, R, support, size, grown):
             return NOT_DEFINITE
         for a in range(grown):
-            solved[a] = c[support[a]] - lam * signs[support[a]]
+            j = support[a]
+            solved[a] = c[j] - ridge * x[j] - thresholds[j] * signs[j]
         cholesky.solve_forward(R, grown, solved)
         before = x.copy()
         size = _newton(R, support, grown, signs, x, solved)

@@ -1,7 +1,8 @@
-"""One set of column operations over three ways of holding a matrix.
+"""One set of column operations over four ways of holding a matrix.
 
 - Dense: a C-contiguous array with a row per column, that is, the transpose of column-major A.
 - `Csc`: compressed sparse columns, or any selection of them.
+- `CentredCsc`: those with their means taken off, by a correction of rank one.
 - `Gram`: AᵀA alone. A vector Ax is then represented by AᵀAx.
 
 Numba picks the implementation from the type, so each algorithm is written once.
@@ -11,16 +12,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.kernels import blas, vectors
-from sparsebench.kernels.jit import OPTIONS, jit
+from sparsebench.kernels.dispatch import by_type
+from sparsebench.kernels.jit import jit
 
 Columns = Any
-
-_BAND_ENTRIES = 16_000
 
 
 class Csc(NamedTuple):
@@ -30,6 +28,16 @@ class Csc(NamedTuple):
     rows: Array
     starts: Array
     ends: Array
+
+
+class CentredCsc(NamedTuple):
+    """Column j is aⱼ - offsets[j] u, where u is a unit vector and offsets[j] = uᵀaⱼ.
+
+    A vector v - (uᵀv) u is represented by v, followed by the entry uᵀv.
+    """
+
+    raw: Csc
+    offsets: Array
 
 
 class Gram(NamedTuple):
@@ -45,18 +53,8 @@ def columns_of(A: Matrix) -> Columns:
     return Csc(read_only(A.data), read_only(A.indices.view(unsigned)), bounds[:-1], bounds[1:])
 
 
-def _by_storage(dense: Any, sparse: Any, gram: Any) -> Callable[..., Any]:
-    def operation(A: Columns, *arguments: Any) -> Any:
-        by_type = {np.ndarray: dense, Csc: sparse, Gram: gram}
-        return by_type[type(A)](A, *arguments)
-
-    def choose(*arguments: Any) -> Any:
-        if isinstance(arguments[0], types.Array):
-            return dense
-        return sparse if arguments[0].instance_class is Csc else gram
-
-    overload(operation, strict=False, jit_options=OPTIONS)(choose)
-    return operation
+def _by_storage(dense: Any, sparse: Any, gram: Any, centred: Any = None) -> Callable[..., Any]:
+    return by_type({np.ndarray: dense, Csc: sparse, Gram: gram, CentredCsc: centred})
 
 
 is_gram = _by_storage(lambda A: False, lambda A: False, lambda A: True)
@@ -77,7 +75,11 @@ def _gram_dot(A: Gram, j: int, v: Array) -> float:
     return float(v[j])
 
 
-column_dot = _by_storage(_dense_dot, _sparse_dot, _gram_dot)
+def _centred_dot(A: CentredCsc, j: int, v: Array) -> float:
+    return column_dot(A.raw, j, v) - A.offsets[j] * v[-1]
+
+
+column_dot = _by_storage(_dense_dot, _sparse_dot, _gram_dot, _centred_dot)
 """column_dot(A, j, v) is aⱼ·v."""
 
 
@@ -94,7 +96,12 @@ def _gram_add(A: Gram, j: int, alpha: float, out: Array) -> None:
     vectors.add(alpha, A.matrix[j], out)
 
 
-column_add = _by_storage(_dense_add, _sparse_add, _gram_add)
+def _centred_add(A: CentredCsc, j: int, alpha: float, out: Array) -> None:
+    column_add(A.raw, j, alpha, out)
+    out[-1] += alpha * A.offsets[j]
+
+
+column_add = _by_storage(_dense_add, _sparse_add, _gram_add, _centred_add)
 """column_add(A, j, alpha, out) adds alpha aⱼ to out."""
 
 
@@ -167,7 +174,11 @@ def _gram_inner(A: Gram, x: Array, image: Array, other_image: Array) -> float:
     return vectors.dot(x, other_image)
 
 
-inner = _by_storage(_vector_inner, _vector_inner, _gram_inner)
+def _centred_inner(A: CentredCsc, x: Array, image: Array, other_image: Array) -> float:
+    return vectors.dot(image[:-1], other_image[:-1]) - image[-1] * other_image[-1]
+
+
+inner = _by_storage(_vector_inner, _vector_inner, _gram_inner, _centred_inner)
 """inner(A, x, Ax, Az) is Ax·Az."""
 
 
@@ -207,57 +218,12 @@ def residual(A: Columns, y: Array, which: Array, x: Array, out: Array) -> float:
 
 
 @jit
-def extend_sparse_gram(A: Csc, n_rows: int, start: int, G: Array) -> None:
-    """Fill the rows and columns of G from `start` on, at one product per pair of entries in a row.
-
-    The matrix is transposed a band of rows at a time, so that the band stays in cache.
-    """
-    size, one, entries = len(A.starts), np.uint64(1), 0
-    for j in range(size):
-        entries += np.int64(A.ends[j] - A.starts[j])  # type: ignore[assignment]
-        if j >= start:
-            G[j, : j + 1] = 0.0
-    height = min(n_rows, 1 + n_rows * max(_BAND_ENTRIES, 16 * size) // max(entries, 1))
-    cursors, bounds = np.empty(size, np.uint64), np.empty(height + 1, np.uint64)
-    for j in range(size):
-        cursors[j] = A.starts[j]
-    slots, values = np.empty(0, np.uint32), np.empty(0)
-    for top in range(0, n_rows, height):
-        first, bottom = np.uint64(top), np.uint64(min(top + height, n_rows))
-        bounds[:] = 0
-        for j in range(size):
-            t, end = cursors[j], A.ends[j]
-            while t < end and A.rows[t] < bottom:
-                bounds[A.rows[t] - first + one] += one
-                t += one
-        for i in range(height):
-            bounds[i + 1] += bounds[i]
-        if bounds[height] > len(slots):
-            slots, values = (
-                np.empty(2 * np.int64(bounds[height]), np.uint32),
-                np.empty(2 * np.int64(bounds[height])),
-            )
-        for j in range(size):
-            t, end = cursors[j], A.ends[j]
-            while t < end and A.rows[t] < bottom:
-                place = bounds[A.rows[t] - first]
-                slots[place], values[place] = j, A.values[t]
-                bounds[A.rows[t] - first] = place + one
-                t += one
-            cursors[j] = t
-        for i in range(height):
-            low, high = bounds[i - 1] if i else np.uint64(0), bounds[i]
-            # Two entries at a time share the loads of those before them.
-            while high > low + one and slots[high - one - one] >= start:
-                high -= one + one
-                u, v = values[high], values[high + one]
-                row_u, row_v = G[slots[high]], G[slots[high + one]]
-                for s in range(low, high + one):
-                    row_u[slots[s]] += u * values[s]
-                    row_v[slots[s]] += v * values[s]
-                row_v[slots[high + one]] += v * v
-            if high > low and slots[high - one] >= start:
-                u, row_u = values[high - one], G[slots[high - one]]
-                for s in range(low, high):
-                    row_u[slots[s]] += u * values[s]
-    blas.mirror(G[:size, :size].T, start)
+def normal_product(A: Columns, rows: int, which: Array, x: Array, onto: Array) -> Array:
+    """A[:, onto].T @ A[:, which] @ x."""
+    image, out = np.zeros(rows), np.empty(len(onto))
+    for t in range(len(which)):
+        if x[t] != 0:
+            column_add(A, which[t], x[t], image)
+    for t in range(len(onto)):
+        out[t] = column_dot(A, onto[t], image)
+    return out

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from sparsebench.kernels.disk_cache import KernelCache
 
@@ -50,3 +51,8 @@ def prepare() -> None:
     """Build the tables that Numba needs before it can load any kernel. This starts no thread."""
     if not INTERPRETED:
         numba.core.registry.cpu_target.target_context.refresh()
+
+
+def anywhere(function: Function) -> Function:
+    """For a small function that Python calls as it stands, and that kernels compile in place."""
+    return register_jitable(inline="always")(function)

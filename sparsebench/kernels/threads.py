@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+_WORTH_A_THREAD = 1e6  # nanoseconds of work; waking a thread can take a fifth of that
+
 
 @functools.cache
 def _blas() -> Any:
@@ -38,6 +40,13 @@ if hasattr(os, "register_at_fork"):  # a forked child has none of the threads
     os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
+class _Loan(threading.local):
+    threads = 1
+
+
+_loan = _Loan()
+
+
 @contextlib.contextmanager
 def borrowed() -> Iterator[int]:
     """Hold BLAS to one thread, and give the number of jobs to run side by side in its place.
@@ -45,15 +54,29 @@ def borrowed() -> Iterator[int]:
     OpenBLAS has one setting for the whole process, which two threads cannot safely change and
     restore. So only the main thread borrows; any other leaves the threading to BLAS.
     """
-    allowed = 1
+    counts = [1]
     if threading.current_thread() is threading.main_thread():
-        allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
-    with _blas().limit(limits=1) if allowed > 1 else contextlib.nullcontext():
-        yield allowed
+        counts = [library.num_threads for library in _blas().lib_controllers] or counts
+    if min(counts) == 1:
+        yield _loan.threads
+        return
+    with _blas().limit(limits=1):
+        try:
+            _loan.threads = min(counts)
+            yield _loan.threads
+        finally:
+            _loan.threads = 1
+
+
+def parts_for(nanoseconds: float) -> int:
+    """Into how many jobs to divide this much work, among the threads borrowed."""
+    return min(_loan.threads, 1 + int(nanoseconds / _WORTH_A_THREAD))
 
 
 def share(job: Callable[[int, int], Result], bounds: Sequence[int]) -> list[Result]:
     """job(start, stop) for each pair of neighbouring bounds; this thread takes the first."""
+    if len(bounds) == 2:
+        return [job(*bounds)]
     others = [_helpers().submit(job, *bounds[i : i + 2]) for i in range(1, len(bounds) - 1)]
     return [job(*bounds[:2]), *(other.result() for other in others)]
 

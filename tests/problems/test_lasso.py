@@ -16,7 +16,8 @@ import sparsebench as sb
 from sparsebench.core.iterate_log import Status, temporary_log
 from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.problems.regression import SOLVERS, peers
-from sparsebench.problems.regression.problem import Lasso
+from sparsebench.problems.regression.penalties import L1
+from sparsebench.problems.regression.problem import plain_lasso
 from sparsebench.problems.regression.textbook.bilevel import Objective
 from sparsebench.problems.regression.textbook.ridge import Ridge
 
@@ -235,7 +236,7 @@ def test_bilevel_function_and_gradient(form):
         return 0.5 * (v @ v + y @ np.linalg.solve((A * v**2) @ A.T + lam * np.eye(7), y))
 
     anchor, v = rng.standard_normal((2, 11))
-    value, gradient = Objective(Ridge(A, y, lam, form), anchor)(v)
+    value, gradient = Objective(Ridge(A, y, lam, form), L1(11), anchor)(v)
     assert value == pytest.approx(direct(v) - direct(anchor))
     differences = [(direct(v + 1e-6 * e) - direct(v - 1e-6 * e)) / 2e-6 for e in np.eye(11)]
     np.testing.assert_allclose(gradient, differences, atol=1e-7)
@@ -362,7 +363,7 @@ def test_lars_reaches_least_squares_on_nearly_dependent_columns():
 @pytest.mark.parametrize(("solver", "options"), [("skglm", {}), ("celer", {"prune": False})])
 def test_a_peer_is_given_no_tolerance_that_it_cannot_reach(solver, options, monkeypatch):
     A, y, lam_max = regression(400, 10, rho=2)
-    problem, fit, asked = Lasso(A, y, 0.01 * lam_max, 1e-10), peers.fit, []
+    problem, fit, asked = plain_lasso(A, y, 0.01 * lam_max, 1e-10), peers.fit, []
 
     def spy(*arguments, **settings):
         asked.append(settings["tol"])
@@ -391,7 +392,10 @@ def test_no_peer_pays_for_a_copy_of_the_matrix(solver):
 
 def test_scores_do_not_depend_on_how_iterates_are_batched():
     A, y, lam_max = regression(5000, 900)
-    problem, rng = Lasso(np.asfortranarray(A), y, 0.1 * lam_max, 1e-8), np.random.default_rng(0)
+    problem, rng = (
+        plain_lasso(np.asfortranarray(A), y, 0.1 * lam_max, 1e-8),
+        np.random.default_rng(0),
+    )
     iterates = [rng.standard_normal(900) * (rng.random(900) < d) for d in [0.01, 1] * 6]
     together = problem.score_many(iterates)
     for x, scores in zip(iterates, together, strict=True):

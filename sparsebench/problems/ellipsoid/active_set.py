@@ -15,7 +15,8 @@ from sparsebench.core.arrays import Array
 from sparsebench.core.problem import Scores
 from sparsebench.core.solver import stops_itself
 from sparsebench.kernels import blas
-from sparsebench.kernels.active_set import NOT_DEFINITE
+from sparsebench.kernels.active_set import NOT_DEFINITE, Factor
+from sparsebench.kernels.descent import L1
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.quadratic import minimise
 from sparsebench.kernels.select import count_above, largest
@@ -141,10 +142,10 @@ def _solve(X: Array, u: Array, goal: float) -> None:
             diagonal[t] = row[t] = row[t] * (1 + shift)
         target, gradient = u.copy(), w.copy()
         accuracy = n * max(0.3 * goal, min(0.1, 0.3 * error) * error, 1e-15)
-        factored, pivoting, _ = minimise(
-            H, diagonal, gradient, target, float(n), False, accuracy, accuracy, 0,
-            factor, support, 0, pivoting,
-        )  # fmt: skip
+        penalty = L1(np.full(size, float(n)), 0.0, False, diagonal)
+        factored, pivoting = minimise(
+            H, penalty, gradient, target, accuracy, Factor(factor, support, 0), pivoting
+        )
         if factored == NOT_DEFINITE:
             shift *= 100
             continue

@@ -5,15 +5,13 @@ from typing import Any
 
 from sparsebench.core.arrays import (
     Array,
-    Matrix,
     as_count,
+    as_equations,
     as_floats,
     as_matrix,
     as_number,
     as_vector,
-    read_only,
     require_finite,
-    require_target,
 )
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data
@@ -34,13 +32,6 @@ class RecoveryResult:
     iterations: Any
 
 
-def _dictionary(A: Any, y: Array) -> Matrix:
-    A = as_matrix(A, "A")
-    require_finite(A, "A")
-    require_target(A, y)
-    return read_only(A)
-
-
 def omp(
     A: Any, y: Any, *, k: int | None = None, eps: float | None = None, solver: str = "omp"
 ) -> RecoveryResult:
@@ -56,7 +47,8 @@ def omp(
     batch = y.ndim == 2
     signals = as_matrix(y, "y") if batch else as_vector(y, "y")[:, None]
     require_finite(signals, "y")
-    A = _dictionary(A, signals)
+    A, signals = as_equations(A, signals)
+    require_finite(A, "A")
     k, eps = None if k is None else as_count(k, "k"), None if eps is None else as_number(eps, "eps")
     require_atoms(A, k)
     X, residuals, atoms, converged = pursue(A, signals.T, k, eps)
@@ -72,8 +64,9 @@ def basis_pursuit(
     A: Any, y: Any, *, eps: float = 0, solver: SolverChoice = "basis-pursuit"
 ) -> RecoveryResult:
     """Minimise ‖x‖₁ subject to ‖y - Ax‖ ≤ `eps`."""
-    y = read_only(as_vector(y, "y"))
-    problem = Recovery(Data(_dictionary(A, y), y), as_number(eps, "eps"), None, 0.0)
+    A, y = as_equations(A, as_vector(y, "y"))
+    require_finite(A, "A")
+    problem = Recovery(Data(A, y), as_number(eps, "eps"), None, 0.0)
     exact = {name: reference for name, reference in OWN_SOLVERS.items() if name != "omp"}
     x, scores, converged, iterations = solve(problem, choose(solver, exact), {}, MAX_ITERATIONS)
     return RecoveryResult(x, scores["residual"], scores["objective"], converged, iterations)

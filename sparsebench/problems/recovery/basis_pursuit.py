@@ -5,15 +5,13 @@ It is the Lasso at the λ whose residual is ε, so the homotopy solves it exactl
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from sparsebench.core.arrays import Array, Matrix
 from sparsebench.core.solver import last, stops_itself
 from sparsebench.problems.recovery.problem import PenalisedRecovery, Recovery, out_of_reach
 from sparsebench.problems.regression.lars.homotopy import Homotopy
 from sparsebench.problems.regression.lars.knots import knots, screening_pays
-from sparsebench.problems.regression.problem import Lasso, residual_of
-from sparsebench.problems.regression.unpenalised import unpenalised
+from sparsebench.problems.regression.problem import plain_lasso
+from sparsebench.problems.regression.unpenalised import least_squares
 
 _LEAST_SQUARES_TOL = 1e-10
 
@@ -27,7 +25,7 @@ def _end_of_path(A: Matrix, y: Array, lam: float, eps: float) -> Array:
 
 
 def _is_within(problem: Recovery, x: Array) -> bool:
-    return problem.meets_eps(x, float(np.linalg.norm(residual_of(problem.A, problem.y, x))))
+    return problem.meets_eps(x, problem.residual_norm(x))
 
 
 @stops_itself
@@ -37,10 +35,10 @@ def basis_pursuit(problem: Recovery) -> Iterator[Array]:
     x = _end_of_path(A, y, 0.0, eps)
     if not _is_within(problem, x):
         # Only a least-squares fit can show that no x is.
-        closest = last(unpenalised(Lasso(A, y, 0.0, _LEAST_SQUARES_TOL)))
+        closest = last(least_squares(plain_lasso(A, y, 0.0, _LEAST_SQUARES_TOL)))
         if not _is_within(problem, closest):
-            least = min(np.linalg.norm(residual_of(A, y, fit)) for fit in (x, closest))
-            raise out_of_reach(eps, float(least))
+            least = min(map(problem.residual_norm, (x, closest)))
+            raise out_of_reach(eps, least)
     yield x
 
 

@@ -19,7 +19,7 @@ from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.orthogonal import ROUNDING, SMALL_PIVOT
 from sparsebench.kernels.select import position_of_peak
 from sparsebench.problems.recovery.problem import Recovery, meets, out_of_reach
-from sparsebench.problems.regression.gram import full_gram
+from sparsebench.problems.regression.compiled import full_gram
 
 # Limits of the normal equations, each relative to ‖y‖.
 _LEAST_CORRELATION = 1e-9

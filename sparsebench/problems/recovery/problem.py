@@ -11,7 +11,11 @@ from sparsebench.core.errors import InputError, Unsolvable
 from sparsebench.core.parameters import Natural, NonNegative
 from sparsebench.core.problem import Data, Optimum, Problem, Scores
 from sparsebench.problems.regression import SOLVERS as LASSO_SOLVERS
-from sparsebench.problems.regression.problem import Lasso, absolute_lam, residual_of
+from sparsebench.problems.regression.design import Design
+from sparsebench.problems.regression.losses import Fit, Squared
+from sparsebench.problems.regression.parameters import set_lam
+from sparsebench.problems.regression.penalties import L1
+from sparsebench.problems.regression.problem import Regression
 
 # Smooth solvers never reach zero, so the support is where |xⱼ|‖aⱼ‖ exceeds this share of the largest.
 SUPPORT_THRESHOLD = 1e-6
@@ -61,14 +65,18 @@ class Recovery(Problem):
         require_atoms(self.A, k)
 
     def score(self, x: Array) -> Scores:
-        r = residual_of(self.A, self.y, x)
-        residual = math.sqrt(r @ r)
+        residual = self.residual_norm(x)
         return {
             "objective": float(np.abs(x).sum()),
             **self._judge.metrics(x, residual),
             "atoms": int(np.count_nonzero(x)),
             "within_eps": float(self.meets_eps(x, residual)),
         }
+
+    def residual_norm(self, x: Array) -> float:
+        support = np.flatnonzero(x)
+        r = self.y - Design(self.A).times(support, x[support])
+        return math.sqrt(r @ r)
 
     def inputs(self) -> dict[str, Any]:
         return {"A": self.A, "y": self.y, "eps": self.eps, "k": self.k}
@@ -92,18 +100,16 @@ class Recovery(Problem):
         return self._judge.exhibits()
 
 
-class PenalisedRecovery(Lasso):
+class PenalisedRecovery(Regression):
     """A Lasso that is also judged as a recovery, so every Lasso solver serves unchanged."""
 
-    def __init__(
-        self, data: Data, lam: float, eps: float | None, k: int | None, tol: float
-    ) -> None:
-        super().__init__(data.A, data.target, lam, tol)
+    def __init__(self, data: Data, eps: float | None, k: int | None, tol: float) -> None:
+        super().__init__(Design(data.A), Squared(data.target), L1(data.A.shape[1]), 0.0, tol)
         self.eps, self.k, self._judge = eps, k, _Judge(data)
         self.keeps_iterates = False
 
-    def _scores(self, x: Array, r: Array, c: Array) -> Scores:
-        return {**super()._scores(x, r, c), **self._judge.metrics(x, math.sqrt(r @ r))}
+    def _scores(self, x: Array, fit: Fit, c: Array | None) -> Scores:
+        return {**super()._scores(x, fit, c), **self._judge.metrics(x, math.sqrt(2 * fit.value))}
 
     def solved(self, scores: Scores) -> bool:
         # At λ = 0 every exact fit passes, long before it is the sparse one.
@@ -160,4 +166,6 @@ def build(
         eps = math.sqrt(len(data.target)) * (data.sigma or 0.0)
     if (lam is None and lam_ratio is None) or solver in _IGNORE_LAM:
         return Recovery(data, eps, k, tol)
-    return PenalisedRecovery(data, absolute_lam(data, lam, lam_ratio), eps, k, tol)
+    problem = PenalisedRecovery(data, eps, k, tol)
+    set_lam(problem, lam, lam_ratio)
+    return problem

@@ -1,10 +1,13 @@
-"""The Lasso: minimise ½‖Ax - y‖² + λ‖x‖₁."""
+"""Penalised regression: a loss of Ax, plus an ℓ₁ penalty."""
 
 from sparsebench.core.problem import Kind
-from sparsebench.problems.regression.problem import build, check
+from sparsebench.problems.regression.parameters import build, check
+
+# What a problem can have beyond the plain Lasso. A solver names those that it supports.
+FEATURES = ("intercept", "weights", "penalty_weights", "l2", "positive", "standardize", "x0")
 
 SOLVERS = {
-    "working-set": f"{__name__}.working_set:working_set",
+    "working-set": f"{__name__}.default:working_set",
     "bilevel": f"{__name__}.textbook.bilevel:bilevel",
     "bilevel-gd": f"{__name__}.textbook.bilevel:bilevel_gd",
     "ista": f"{__name__}.textbook.ista:ista",

@@ -8,15 +8,12 @@ import numpy as np
 from sparsebench.core import limits
 from sparsebench.core.arrays import (
     Array,
-    Matrix,
     as_count,
+    as_equations,
     as_floats,
-    as_matrix,
     as_number,
     as_vector,
-    read_only,
     require_finite,
-    require_target,
 )
 from sparsebench.core.errors import InputError
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
@@ -25,7 +22,7 @@ from sparsebench.problems.regression.certificate import UNKNOWN
 from sparsebench.problems.regression.lars.homotopy import Knot
 from sparsebench.problems.regression.lars.knots import knots
 from sparsebench.problems.regression.path import Path
-from sparsebench.problems.regression.problem import Lasso, certificate_in
+from sparsebench.problems.regression.problem import certificate_in, plain_lasso
 
 _DEFAULT = "working-set"
 
@@ -51,12 +48,6 @@ class PathResult:
     iterations: int
 
 
-def _checked(A: Any, y: Any) -> tuple[Matrix, Array]:
-    A, y = as_matrix(A, "A"), as_vector(y, "y")
-    require_target(A, y)
-    return read_only(A), read_only(y)
-
-
 def lasso(
     A: Any,
     y: Any,
@@ -73,7 +64,9 @@ def lasso(
     |aⱼᵀr| exceeds (1 + √tol) lam. A is n × p, dense or sparse. There is no intercept.
     `options` go to the solver.
     """
-    problem = Lasso(*_checked(A, y), as_number(lam, "lam"), as_number(tol, "tol"))
+    problem = plain_lasso(
+        *as_equations(A, as_vector(y, "y")), as_number(lam, "lam"), as_number(tol, "tol")
+    )
     if solver != _DEFAULT or problem.lam == 0:  # the default finds out during its first pass
         require_finite(problem.A, "A")
     x, scores, converged, iterations = solve(
@@ -89,7 +82,7 @@ def lasso_path(
 
     The default solver starts each λ from the one before; the others start afresh.
     """
-    A, y = _checked(A, y)
+    A, y = as_equations(A, as_vector(y, "y"))
     lams, tol = as_vector(np.atleast_1d(as_floats(lams, "lams")), "lams"), as_number(tol, "tol")
     as_number(float(lams.min()), "each of lams")
     limits.require_dense(len(lams) * A.shape[1], "the path", "ask for fewer values of λ")
@@ -98,11 +91,11 @@ def lasso_path(
     certificates, iterations, converged = [UNKNOWN] * len(lams), 0, True
     warm = int(np.count_nonzero(lams)) if solver == _DEFAULT and not options else 0
     if warm:
-        path = Path(A, y, descending[:warm], tol, x)
+        path = Path(plain_lasso(A, y, 0.0, tol), descending[:warm], x)
         path.solve()
         certificates[:warm], iterations = path.certificates, path.iterations
     objective, gap, _ = np.array(certificates).T.copy()
-    problem = Lasso(A, y, 0.0, tol)
+    problem = plain_lasso(A, y, 0.0, tol)
     for i in [i for i, certificate in enumerate(certificates) if not certificate.error <= tol]:
         problem.lam = float(descending[i])
         # The path's own check may have been short of digits.
@@ -129,7 +122,7 @@ def lars_path(
     """
     if solver != "lars":
         raise InputError("only the solver 'lars' finds knots; `lasso_path` takes any solver")
-    A, y = _checked(A, y)
+    A, y = as_equations(A, as_vector(y, "y"))
     lam_min = as_number(lam_min, "lam_min")
     most = None if max_knots is None else max(as_count(max_knots, "max_knots"), 1)
     p = A.shape[1]
@@ -148,7 +141,7 @@ def lars_path(
     for row, knot in zip(x, found, strict=True):
         row[knot.support] = knot.values
     lams, objectives, gaps = np.array([(k.lam, *k.certificate[:2]) for k in found]).T.copy()
-    end = Lasso(A, y, float(lams[-1]), 1e-8)
+    end = plain_lasso(A, y, float(lams[-1]), 1e-8)
     scores = end.score(x[-1])
     objectives[-1], gaps[-1] = scores["objective"], scores["gap"]
     if not (converged := end.lam <= lam_min and end.solved(scores)):

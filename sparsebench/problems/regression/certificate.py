@@ -1,4 +1,4 @@
-"""The rule that says whether a Lasso iterate is within a tolerance. Every caller uses this one."""
+"""The rule that says whether an iterate is within a tolerance. Every caller uses this one."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.problems.regression.losses import Fit
+from sparsebench.problems.regression.penalties import Penalty, Selection
 
 _INFLATED = 1e3
 
@@ -14,7 +16,7 @@ class Certificate(NamedTuple):
     """The gap is judged against the objective.
 
     That is not enough, since one huge coefficient inflates the objective, and the solution at a
-    larger λ then has a small gap. So the violation, ‖Aᵀr‖∞/λ - 1, must be small too.
+    larger λ then has a small gap. So the violation, ‖Aᵀr‖∞/λ - 1 for the Lasso, must be small too.
     """
 
     objective: float
@@ -31,25 +33,68 @@ class Certificate(NamedTuple):
 UNKNOWN = Certificate(1.0, math.inf, math.inf)
 
 
-def is_inflated(objective: float, squared_residual: float) -> bool:
-    """Whether the penalty so outweighs the squared error that the objective can hide a poor fit."""
-    return objective > _INFLATED * 0.5 * squared_residual
+def is_inflated(objective: float, loss: float) -> bool:
+    """Whether the penalty so outweighs the loss that the objective can hide a poor fit."""
+    return objective > _INFLATED * loss
 
 
-def certify(lam: float, squared_residual: float, x: Array, c: Array, peak: float) -> Certificate:
-    """For λ > 0. `x` may leave out zeros, `c` is Aᵀr at the same columns, and `peak` is ‖Aᵀr‖∞.
+def certify(
+    fit: Fit, penalty: Penalty, lam: float, support: Selection, x: Array, c: Array, pressures: Array
+) -> Certificate:
+    """For λ > 0 or a ridge term. Without a ridge, the unpenalised columns must be fitted exactly.
 
-    The gap is P(x) - D(θ) for θ = r / max(1, peak / λ), arranged so that it never subtracts two
-    objectives, and so keeps its digits when it is small.
+    x and c = Aᵀr are given over `support`, and `pressures` over all groups. The gap is the sum of
+    the loss's and the penalty's shares, so it keeps more digits than a difference of objectives.
     """
-    penalty = lam * float(np.abs(x).sum())
-    shrink = lam / max(lam, peak)
-    gap = 0.5 * squared_residual * (1 - shrink) ** 2 + penalty - shrink * float(x @ c)
-    objective, violation = 0.5 * squared_residual + penalty, max(peak / lam - 1, 0.0)
-    if is_inflated(objective, squared_residual):
-        # Then the gap also hides coefficients that are too large. One that is as good as zero
-        # is excused by what it adds to the gap, next to the squared error.
-        shortfalls = np.maximum(1 - np.sign(x) * c / lam, 0.0)
-        shares = lam * np.abs(x) * shortfalls / (0.5 * squared_residual or objective)
-        violation = max(violation, float(np.minimum(shortfalls, np.sqrt(shares)).max()))
+    value = lam * penalty.weighted_norm(x, support)
+    if penalty.l2:
+        gap, violation = _with_ridge(fit, penalty, lam, support, x, c, pressures, value)
+        objective = fit.value + value + penalty.ridge(x)
+    else:
+        # The dual point is r, shrunk until no pressure exceeds λ.
+        top, free = max(float(pressures.max()), lam), penalty.unpenalised_slots
+        gap = fit.gap(lam / top) + value - lam / top * float(np.vdot(x[free:], c[free:]))
+        objective, violation = fit.value + value, top / lam - 1
+    if lam and is_inflated(objective, fit.value):
+        hidden = _excess_size(penalty, lam, support, x, c, fit.value or objective)
+        violation = max(violation, hidden)
     return Certificate(objective, max(gap, 0.0), violation)
+
+
+def _with_ridge(
+    fit: Fit, penalty: Penalty, lam: float, support: Selection, x: Array, c: Array,
+    pressures: Array, value: float,
+) -> tuple[float, float]:  # fmt: skip
+    """The gap and the violation. r itself is a dual point, at a price for each excess pressure."""
+    l2, ridge, free = penalty.l2, penalty.ridge(x), penalty.unpenalised_slots
+    excess = np.maximum(pressures - lam, 0.0) * penalty.weights_of(penalty.everything)
+    loose = np.maximum(c[:free], 0.0) if penalty.positive else c[:free]
+    price = float(excess @ excess + np.vdot(loose, loose)) / (2 * l2)
+    gap = value + ridge - float(np.vdot(x, c)) + price
+    if not lam:
+        return gap, 0.0
+    balanced = pressures.copy()
+    ridge_pressures = penalty.pressures(l2 * x, support)
+    balanced[support.groups] *= lam / (lam + ridge_pressures)
+    violation = max(float(balanced.max()) / lam - 1, 0.0)
+    if not free:  # a tiny ridge term is better taken as more rows of a Lasso
+        balanced[support.groups] = penalty.pressures(c - l2 * x, support)
+        shrink = lam / max(float(balanced.max()), lam)
+        alignment = float(np.vdot(x, c)) - 2 * ridge
+        gap = min(gap, fit.gap(shrink) + ridge * (1 - shrink) ** 2 + value - shrink * alignment)
+    return gap, violation
+
+
+def _excess_size(
+    penalty: Penalty, lam: float, support: Selection, x: Array, c: Array, loss: float
+) -> float:
+    """An inflated objective also hides coefficients that are too large: their pressure is short of λ.
+
+    One that is as good as zero is excused by what it adds to the gap, next to the loss.
+    """
+    sizes = penalty.norms(x, support)
+    levels = lam * penalty.weights_of(support) + penalty.l2 * sizes
+    levels = np.where(levels > 0, levels, np.inf)
+    shortfalls = penalty.norms(penalty.imbalances(lam, x, c, support), support) / levels
+    shares = (lam * penalty.weights_of(support) + penalty.l2 * sizes) * sizes * shortfalls / loss
+    return float(np.minimum(shortfalls, np.sqrt(shares)).max(initial=0.0))

@@ -13,7 +13,7 @@ import numpy as np
 from sparsebench.core.arrays import Array, is_sparse
 from sparsebench.core.errors import Skip
 from sparsebench.core.solver import requires, tolerance_at, tolerances
-from sparsebench.problems.regression.problem import Lasso
+from sparsebench.problems.regression.problem import Regression
 
 # High enough that the tolerance is what ends a call.
 _WORKING_SETS = 1000
@@ -33,7 +33,7 @@ def writable(array: Any) -> Any:
     return view
 
 
-def fit(estimator: Any, problem: Lasso, **settings: Any) -> Array:
+def fit(estimator: Any, problem: Regression, **settings: Any) -> Array:
     """Fit a scikit-learn style Lasso estimator to the problem."""
     model = estimator(alpha=problem.lam / len(problem.y), fit_intercept=False, **settings)
     model.copy_X = False  # Celer takes no such argument; without an intercept, A is only read
@@ -42,14 +42,14 @@ def fit(estimator: Any, problem: Lasso, **settings: Any) -> Array:
         return np.ravel(model.fit(writable(problem.A), writable(problem.y)).coef_)
 
 
-def _require_penalty(problem: Lasso) -> None:
+def _require_penalty(problem: Regression) -> None:
     if problem.lam == 0:
         raise Skip("this peer does not support λ = 0")
 
 
 @requires("celer")
 @tolerances
-def celer(problem: Lasso, budget: int, prune: bool = True, p0: int = 10) -> Array:
+def celer(problem: Regression, budget: int, prune: bool = True, p0: int = 10) -> Array:
     """Celer (Massias, Gramfort & Salmon 2018), at ever tighter tolerances."""
     from celer import Lasso as Estimator
 
@@ -60,7 +60,7 @@ def celer(problem: Lasso, budget: int, prune: bool = True, p0: int = 10) -> Arra
 
 @requires("skglm")
 @tolerances
-def skglm(problem: Lasso, budget: int, p0: int = 10) -> Array:
+def skglm(problem: Regression, budget: int, p0: int = 10) -> Array:
     """skglm (Bertrand et al. 2022), at ever tighter tolerances."""
     from skglm import Lasso as Estimator
 
@@ -71,7 +71,7 @@ def skglm(problem: Lasso, budget: int, p0: int = 10) -> Array:
 
 @requires("sklearn.linear_model")
 @tolerances
-def sklearn(problem: Lasso, budget: int, precompute: bool = False) -> Array:
+def sklearn(problem: Regression, budget: int, precompute: bool = False) -> Array:
     """scikit-learn's coordinate descent, on AᵀA if `precompute`, at ever tighter tolerances."""
     from sklearn.linear_model import Lasso as Estimator
 

@@ -1,21 +1,35 @@
-"""The Lasso, scored in plain NumPy and independently of every solver."""
+"""Penalised regression: a design, a loss and a penalty, and the scoring of its iterates.
+
+    P(x, b) = L(Ax + b) + λ Σ f_g ‖x_g‖ + (l2/2) ‖x‖²
+
+An iterate is x alone, in the data's units; the problem finds the best intercept b for it.
+"""
 
 import copy
-from collections.abc import Mapping, Sequence
+import functools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, is_sparse
-from sparsebench.core.errors import InputError
-from sparsebench.core.parameters import NonNegative
-from sparsebench.core.problem import Data, Optimum, Problem, Scores
+from sparsebench.core.arrays import Array, Matrix
+from sparsebench.core.errors import BadIterate
+from sparsebench.core.imports import resolve
+from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import last
 from sparsebench.problems.regression.certificate import Certificate, certify, is_inflated
-from sparsebench.problems.regression.rounding import Rounding
+from sparsebench.problems.regression.design import EVERY, Design, by_row
+from sparsebench.problems.regression.equations import Equations
+from sparsebench.problems.regression.losses import Fit, Loss, Squared
+from sparsebench.problems.regression.penalties import L1, Penalty, Selection
+from sparsebench.problems.regression.refit import Refit
+from sparsebench.problems.regression.rounding import SUSPECT, Rounding, length_of
 
+_REFERENCE_SOLVER = "sparsebench.problems.regression.default:working_set"
 _REFERENCE_TOL = 1e-14
 _ORDINARY_ROUNDING = 1e-13  # a certificate this good needs no second look
+_NEARLY_ORTHOGONAL = 1e-4  # a cosine that is small enough to mislead
 _TRAJECTORY_COLUMNS = 200
 _WORTH_BATCHING = 4_000_000  # entries of A; beyond the caches, a pass costs the same for many
 
@@ -28,87 +42,237 @@ def certificate_in(scores: Scores) -> Certificate:
     return Certificate(scores["objective"], scores["gap"], scores["violation"])
 
 
-def residual_of(A: Matrix, y: Array, x: Array) -> Array:
-    if A.shape[0] * A.shape[1] > 50_000 and (is_sparse(A) or A.flags.f_contiguous):
-        support = np.flatnonzero(x)
-        if 8 * len(support) < len(x):
-            return np.asarray(y - A[:, support] @ x[support])
-    return np.asarray(y - A @ x)
+class Regression(Problem):
+    """Users' solvers read `A`, `y`, `lam`, and the attributes named after the options.
 
+    Our own work on `design`, `loss` and `penalty`, with x scaled as the design's columns are.
+    """
 
-class Lasso(Problem):
-    """Solvers read `A` (n × p, dense or CSC), `y`, `lam` and `tol`."""
-
-    def __init__(self, A: Matrix, y: Array, lam: float, tol: float) -> None:
-        self.A, self.y, self.lam, self.tol = A, y, lam, tol
-        self.size = A.shape[1]
-        self.rounding = Rounding(A, y)
-        self.scores_in_batches = not is_sparse(A) and A.size >= _WORTH_BATCHING
+    def __init__(
+        self, design: Design, loss: Loss, penalty: Penalty, lam: float, tol: float,
+        x0: Array | None = None,
+    ) -> None:  # fmt: skip
+        self.design, self.loss, self.penalty = design, loss, penalty
+        self.A, self.y, self.lam, self.tol, self.x0 = design.A, loss.y, lam, tol, x0
+        self.intercept, self.standardize = design.centred, design.standardized
+        self.weights, self.penalty_weights = design.weights, penalty.weights
+        self.l2, self.positive = penalty.l2, penalty.positive
+        self.shape = (design.p, *loss.y.shape[1:])
+        self.size = math.prod(self.shape)
         self.keeps_iterates = self.size <= _TRAJECTORY_COLUMNS
+        large = not design.sparse and design.A.size >= _WORTH_BATCHING
+        self.scores_in_batches = large and loss.y.ndim == 1 and not penalty.unpenalised_slots
 
-    def score(self, x: Array) -> Scores:
-        r = residual_of(self.A, self.y, x)
-        return self._scores(x, r, self.A.T @ r)
-
-    def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
-        A, y = self.A, self.y
-        if not self.scores_in_batches:
-            return super().score_many(iterates)
-        # A lone iterate is paired, because BLAS would round it differently by itself, and how
-        # iterates fall into batches depends on the clock.
-        X = np.array([*iterates, *iterates] if len(iterates) == 1 else iterates)
-        residuals = y - X @ A.T
-        return list(map(self._scores, iterates, residuals, residuals @ A))
-
-    def _scores(self, x: Array, r: Array, c: Array) -> Scores:
-        if self.lam == 0:
-            return scores_of(self.rounding.unpenalised(x, r, c), x)
-        certificate = certify(self.lam, float(r @ r), x, c, float(np.abs(c).max()))
-        if certificate.error > max(self.tol, _ORDINARY_ROUNDING):
-            certificate = self.rounding.penalised(self.lam, x, r, c, certificate)
-        return scores_of(certificate, x)
-
-    def solved(self, scores: Scores) -> bool:
-        return certificate_in(scores).error <= self.tol
+    def features(self) -> set[str]:
+        present = {
+            "intercept": self.intercept,
+            "weights": self.weights is not None,
+            "penalty_weights": self.penalty_weights is not None,
+            "l2": self.l2 > 0,
+            "positive": self.positive,
+            "standardize": self.standardize,
+            "x0": self.x0 is not None,
+        }
+        return {name for name, is_present in present.items() if is_present}
 
     def inputs(self) -> dict[str, Any]:
         return {"A": self.A, "y": self.y, "lam": self.lam}
 
-    def zero_is_optimal(self) -> bool:
-        return bool(np.abs(self.A.T @ self.y).max() <= self.lam)
+    @property
+    def is_unpenalised(self) -> bool:
+        return self.lam == 0 and self.l2 == 0
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.is_unpenalised and isinstance(self.loss, Squared) and not self.positive
+
+    @functools.cached_property
+    def rounding(self) -> Rounding:
+        return Rounding(self.design, self.loss, self.penalty)
+
+    @functools.cached_property
+    def equations(self) -> Equations:
+        assert isinstance(self.loss, Squared)
+        return Equations(self.design, self.loss)
+
+    @functools.cached_property
+    def refit(self) -> Refit:
+        """Over the unpenalised groups, which are the first slots of every support."""
+        columns = self.penalty.select(self.penalty.unpenalised).columns
+        return Refit(self.design, self.loss, self.penalty, columns)
+
+    @functools.cached_property
+    def refit_of_all(self) -> Refit:
+        return Refit(self.design, self.loss, self.penalty, np.arange(self.design.p))
+
+    def scaled(self, x: Array) -> Array:
+        factors = self.design.factors
+        return x if factors is None else by_row(1 / factors, x)
+
+    def in_data_units(self, x: Array) -> Array:
+        factors = self.design.factors
+        return x if factors is None else by_row(factors, x)
+
+    def start(self) -> Array:
+        """Scaled, and within the constraint."""
+        if self.x0 is None:
+            return np.zeros(self.shape)
+        x = self.scaled(np.maximum(self.x0, 0.0) if self.positive else self.x0)
+        return by_row(self.design.moments.norms > 0, x)
+
+    def fit_at(self, support: Selection, x: Array) -> Fit:
+        """x is scaled, and given over the support. Its unpenalised part is refitted, in place."""
+        if not len(x):
+            return self.loss.fit_at_zero()
+        z, free = self.design.times(support.columns, x), self.penalty.unpenalised_slots
+        if not free or self.is_unpenalised or not self.refit.is_affordable:
+            return self.loss.fit(z)
+        x[:free], fit = self.refit(x[:free], z)
+        return fit
+
+    def lam_max(self) -> float:
+        """The least λ at which every penalised coefficient is zero."""
+        posed, penalty = copy.copy(self), self.penalty
+        posed.lam = 1.0
+        if penalty.unpenalised_slots and not self.refit.is_affordable:
+            fit = self._fit_of_unpenalised()
+        else:
+            free = penalty.select(penalty.unpenalised)
+            fit = posed.fit_at(free, np.zeros((len(free.columns), *self.shape[1:])))
+        c = self.design.correlate(fit.r, penalty.everything.columns)
+        return float(penalty.pressures(c, penalty.everything).max())
+
+    def _fit_of_unpenalised(self) -> Fit:
+        """Where they are too many for QR, they are a regression of their own."""
+        design, columns = self.design, self.refit.columns
+        part = Design(self.A[:, columns], design.weights, design.centred, design.standardized)
+        penalty = self.penalty.on_columns(len(columns))
+        alone = Regression(part, self.loss, penalty, 0.0, self.tol)
+        x = last(resolve(_REFERENCE_SOLVER)(alone))
+        return self.loss.fit(part.times(EVERY, alone.scaled(x)))
+
+    def certify(
+        self, fit: Fit, support: Selection, x: Array, c: Array, pressures: Array
+    ) -> Certificate:
+        """Of the x and the fit that `fit_at` left. c need be right only over the support."""
+        if self.is_unpenalised:
+            cosine = self._cosine(fit, self._spread(support, x), c, EVERY)
+            return Certificate(fit.value, fit.value * cosine, cosine)
+        inside = c[support.columns]
+        certificate = certify(fit, self.penalty, self.lam, support, x, inside, pressures)
+        if self.penalty.unpenalised_slots and not self.l2 and not self.refit.is_affordable:
+            cosine = self._cosine(fit, self._spread(support, x), c, self.refit.columns)
+            return certificate._replace(gap=certificate.gap + fit.value * cosine)
+        return certificate
+
+    def _spread(self, support: Selection, x: Array) -> Array:
+        whole = np.zeros(self.shape)
+        whole[support.columns] = x
+        return whole
+
+    def _cosine(self, fit: Fit, x: Array, c: Array, columns: Any) -> float:
+        """No gap can close on unpenalised columns. Their largest cosine with r stands in for it."""
+        length = length_of(self.loss.unweighted(fit.r))
+        if length <= self.rounding.of_fit(x):
+            return 0.0
+        c, norms = c[columns], self.design.moments.norms[columns]
+        slopes = np.where(x[columns] > 0, np.abs(c), c) if self.positive else np.abs(c)
+        slope = float(by_row(1 / np.where(norms > 0, norms, np.inf), slopes).max())
+        return max(slope - self.rounding.of_residual(x), 0.0) / length
+
+    def score(self, x: Array) -> Scores:
+        scaled = self.scaled(x)
+        support = self.penalty.support(scaled)
+        fit = self.loss.fit(self.design.times(support.columns, scaled[support.columns]))
+        return self._scores(x, fit, None)
+
+    def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
+        if not self.scores_in_batches:
+            return super().score_many(iterates)
+        # A lone iterate is paired, because BLAS would round it differently by itself, and how
+        # iterates fall into batches depends on the clock.
+        X = np.array([*iterates, *iterates] if len(iterates) == 1 else iterates).T
+        fits = [self.loss.fit(z) for z in self.design.times(EVERY, self.scaled(X)).T.copy()]
+        C = self.design.correlate(np.array([fit.r for fit in fits]).T)
+        return list(map(self._scores, iterates, fits, C.T.copy()))
+
+    def _scores(self, x: Array, fit: Fit, c: Array | None) -> Scores:
+        scaled, penalty = self.scaled(x), self.penalty
+        support = penalty.support(scaled)
+        inside = scaled[support.columns]
+        objective = fit.value + self.lam * penalty.weighted_norm(inside, support)
+        objective += penalty.ridge(inside)
+        if self.positive and x.min() < 0:
+            raise BadIterate("with `positive`, an iterate must have no negative entry")
+        if penalty.unpenalised_slots:  # the dual point comes from their best fit
+            fit = self.fit_at(support, inside)
+            scaled = self._spread(support, inside)
+        c = self.design.correlate(fit.r) if c is None else c
+        pressures = penalty.pressures(c[penalty.everything.columns], penalty.everything)
+        found = self.certify(fit, support, inside, c, pressures)
+        if self.is_unpenalised:
+            found = self._checked_by_refit(found, scaled, fit)
+        elif found.error > max(self.tol, _ORDINARY_ROUNDING):
+            found = self.rounding.improved(self.lam, scaled, fit, c, found)
+        if penalty.unpenalised_slots:
+            gain = max(objective - found.objective - self._noise(scaled, fit), 0.0)
+            found = Certificate(objective, found.gap + gain, found.violation)
+        return scores_of(found, x)
+
+    def _checked_by_refit(self, found: Certificate, x: Array, fit: Fit) -> Certificate:
+        """Nearly dependent columns can all be at right angles to r while a combination of them is
+        not. So the gap is at least what a refit would gain."""
+        noise = self.rounding.of_fit(x)
+        if found.violation >= _NEARLY_ORTHOGONAL or math.sqrt(2 * fit.value) <= noise:
+            return found
+        if self.is_least_squares and self.equations.dense is not None:
+            removable = self.equations.removable(x)
+            gain = 0.5 * max(removable - noise, 0.0) ** 2
+            return found._replace(
+                gap=gain if removable <= SUSPECT * noise else max(found.gap, gain)
+            )
+        if not self.is_least_squares and self.refit_of_all.is_affordable:
+            best = self.refit_of_all(x, self.design.times(EVERY, x))[1]
+            return found._replace(gap=max(found.gap, fit.value - best.value - self._noise(x, fit)))
+        return found
+
+    def _noise(self, x: Array, fit: Fit) -> float:
+        """The rounding of the loss."""
+        rounding = self.rounding
+        return math.sqrt(2 * fit.value) * rounding.of_residual(x) + rounding.of_fit(x) ** 2
+
+    def solved(self, scores: Scores) -> bool:
+        return certificate_in(scores).error <= self.tol
+
+    def intercept_at(self, x: Array) -> Any:
+        """In the data's units, as x is. With several tasks, each has its own."""
+        if not self.intercept:
+            return np.zeros(self.shape[1:]) if x.ndim > 1 else 0.0
+        design = self.design
+        if isinstance(self.loss, Squared):
+            found = self.loss.level - design.moments.means @ x
+        else:
+            columns = np.flatnonzero(x)
+            found = self.loss.fit(design.times(columns, self.scaled(x)[columns])).intercept
+            found -= 0.0 if design.shifts is None else design.shifts @ x
+        return found if x.ndim > 1 else float(found)
 
     def optimum(self) -> Optimum | None:
-        from sparsebench.problems.regression.working_set import working_set
-
         exacting = copy.copy(self)
         exacting.tol = _REFERENCE_TOL
-        x = last(working_set(exacting))
+        x = last(resolve(_REFERENCE_SOLVER)(exacting))
         value, gap, _ = certificate_in(exacting.score(x))
-        error = float(np.linalg.norm(residual_of(self.A, self.y, x)))
-        noise = error * self.rounding.of_residual(x) + self.rounding.of_fit(x) ** 2
-        guard = "violation" if is_inflated(value, error**2) else ""
-        return Optimum.certified(value, gap, noise, guard=guard)
+        fit = self.loss.fit(self.design.times(EVERY, self.scaled(x)))
+        guard = "violation" if is_inflated(value, fit.value) else ""
+        return Optimum.certified(value, gap, self._noise(self.scaled(x), fit), guard=guard)
 
     def describe(self, x: Array) -> Scores:
-        return {"lambda": self.lam}
+        shows_intercept = self.intercept and x.ndim == 1
+        return {
+            "lambda": self.lam,
+            **({"intercept": self.intercept_at(x)} if shows_intercept else {}),
+        }
 
 
-def check(solver: str, values: Mapping[str, Any]) -> None:
-    if ("lam" in values) == ("lam_ratio" in values):
-        raise InputError("set exactly one of `lam` and `lam_ratio`, at the top level or in `grid`")
-
-
-def absolute_lam(data: Data, lam: float | None, lam_ratio: float | None) -> float:
-    if lam_ratio is None:
-        return lam or 0.0
-    return lam_ratio * float(np.abs(data.A.T @ data.target).max())
-
-
-def build(
-    data: Data,
-    tol: float,
-    solver: str,
-    lam: NonNegative | None = None,
-    lam_ratio: NonNegative | None = None,
-) -> Lasso:
-    return Lasso(data.A, data.target, absolute_lam(data, lam, lam_ratio), tol)
+def plain_lasso(A: Matrix, y: Array, lam: float, tol: float) -> Regression:
+    return Regression(Design(A), Squared(y), L1(A.shape[1]), lam, tol)

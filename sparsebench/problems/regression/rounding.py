@@ -11,89 +11,73 @@ import math
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, column_norms
+from sparsebench.core.arrays import Array
 from sparsebench.problems.regression.certificate import Certificate, certify
-from sparsebench.problems.regression.span import Span, can_factorise, dense_form
+from sparsebench.problems.regression.design import Design, by_row
+from sparsebench.problems.regression.losses import Fit, Loss, Squared, SquaredFit
+from sparsebench.problems.regression.penalties import L1, Penalty
+from sparsebench.problems.regression.span import Span, can_factorise
 
 _ROUNDING = 1e-15  # a few units in the last place
-_SUSPECT = 100  # conditions that hold within so many roundings are worth a factorisation
+SUSPECT = 100  # conditions that hold within so many roundings are worth a factorisation
 _EXACT_FIT = 1e-12  # a residual this small, relative to ‖y‖, counts as zero
-_NEARLY_ORTHOGONAL = 1e-4  # a cosine that is small enough to mislead
+
+
+def length_of(values: Array) -> float:
+    return math.sqrt(np.vdot(values, values))
 
 
 class Rounding:
-    """The rounding of one problem's residuals, and the certificates that allow for it."""
+    """The rounding of one problem's residuals, and the certificate that allows for it.
 
-    def __init__(self, A: Matrix, y: Array) -> None:
-        self._A, self._y = A, y
-        self._length = math.sqrt(float(np.einsum("i,i", y, y)))
+    Only the squared loss has residuals that are differences of large terms. x covers all columns.
+    """
 
-    @functools.cached_property
-    def norms(self) -> Array:
-        return column_norms(self._A)
+    def __init__(self, design: Design, loss: Loss, penalty: Penalty) -> None:
+        self._design, self._loss, self._penalty = design, loss, penalty
 
     @functools.cached_property
-    def dense_form(self) -> tuple[Array, Array] | None:
-        return dense_form(self._A, self._y)
-
-    @functools.cached_property
-    def _whole_span(self) -> Span:
-        assert self.dense_form is not None
-        return Span(self.dense_form[0])
+    def _length(self) -> float:
+        return math.sqrt(2 * self._loss.fit_at_zero().value)
 
     def of_residual(self, x: Array) -> float:
-        return _ROUNDING * (self._length + float(np.abs(x) @ self.norms))
+        if not isinstance(self._loss, Squared):
+            return 0.0
+        terms = float(by_row(self._design.moments.norms, np.abs(x)).sum())
+        return _ROUNDING * (self._length + terms)
 
     def of_fit(self, x: Array) -> float:
         """The norm below which a residual counts as zero."""
-        return self.of_residual(x) + _EXACT_FIT * self._length
-
-    def penalised(
-        self, lam: float, x: Array, r: Array, c: Array, plain: Certificate
-    ) -> Certificate:
-        """A better certificate than `plain`, if only rounding is in its way."""
         noise = self.of_residual(x)
-        if lam * plain.violation > _SUSPECT * noise * self.norms.max():
+        return noise and noise + _EXACT_FIT * self._length
+
+    def improved(self, lam: float, x: Array, fit: Fit, c: Array, plain: Certificate) -> Certificate:
+        """A better certificate than `plain`, if only rounding is in its way."""
+        design, penalty = self._design, self._penalty
+        if not (isinstance(self._loss, Squared) and isinstance(penalty, L1)):
             return plain
-        if (np.abs(c - _nearest_optimal(lam, x, c)) > _SUSPECT * noise * self.norms).any():
+        noise, norms = self.of_residual(x), design.moments.norms
+        if penalty.weights is None and lam * plain.violation > SUSPECT * noise * norms.max():
             return plain
-        support = np.flatnonzero(x)
-        block = self._A[:, support]
-        if not len(support) or not can_factorise(block):
+        imbalances = penalty.imbalances(lam, x, c, penalty.everything)
+        if (np.abs(imbalances) > SUSPECT * noise * norms).any():
             return plain
-        change = Span(block).excess(r, lam * np.sign(x[support]))
-        dual = r - change
-        length, moved = math.sqrt(dual @ dual), math.sqrt(change @ change)
-        c = self._A.T @ dual
+        support = penalty.support(x)
+        if not len(support.columns) > 0 or not can_factorise(design.A, len(support.columns)):
+            return plain
+        residual = self._loss.unweighted(fit.r)
+        wanted = (c - imbalances)[support.columns]
+        change = Span(design.explicit(support.columns)).excess(residual, wanted)
+        dual = residual - change
+        length, moved = length_of(dual), length_of(change)
+        c = design.correlate(dual if design.weights is None else dual * np.sqrt(design.weights))
         # The product with A has its own, far smaller, rounding.
-        wanted, slack = _nearest_optimal(lam, x, c), 2 * _ROUNDING * length * self.norms
-        c = np.clip(wanted, c - slack, c + slack)
-        found = certify(lam, length**2, x, c, float(np.abs(c).max()))
+        slack = 2 * _ROUNDING * length * norms
+        c -= np.clip(penalty.imbalances(lam, x, c, penalty.everything), -slack, slack)
+        pressures, inside = penalty.pressures(c, penalty.everything), support.columns
+        found = certify(
+            SquaredFit(0.5 * length**2), penalty, lam, support, x[inside], c[inside], pressures
+        )
         violation = max(found.violation, max(moved - noise, 0.0) / (length or 1.0))
         better = Certificate(plain.objective, found.gap + 0.5 * moved**2, violation)
         return min(plain, better, key=lambda certificate: certificate.error)
-
-    def unpenalised(self, x: Array, r: Array, c: Array, by_qr: bool = True) -> Certificate:
-        """No gap can close at λ = 0. The largest cosine of r to a column stands in for it.
-
-        Nearly dependent columns can all be at right angles to r while a combination of them is not.
-        With `by_qr` the gap is at least what refitting would gain.
-        """
-        squared, noise = float(r @ r), self.of_fit(x)
-        length = math.sqrt(squared)
-        if length <= noise:
-            return Certificate(0.5 * squared, 0.0, 0.0)
-        slope = float(np.max(np.abs(c) / np.where(self.norms > 0, self.norms, 1.0)))
-        cosine = max(slope - self.of_residual(x), 0.0) / length
-        gap = 0.5 * squared * cosine
-        if by_qr and cosine < _NEARLY_ORTHOGONAL and self.dense_form is not None:
-            A, y = self.dense_form
-            fitted = float(np.linalg.norm(self._whole_span.excess(y - A @ x, np.zeros(len(x)))))
-            gain = 0.5 * max(fitted - noise, 0.0) ** 2
-            gap = gain if fitted <= _SUSPECT * noise else max(gap, gain)
-        return Certificate(0.5 * squared, gap, cosine)
-
-
-def _nearest_optimal(lam: float, x: Array, c: Array) -> Array:
-    """The correlations nearest to c for which x would be optimal."""
-    return np.where(x != 0, lam * np.sign(x), np.clip(c, -lam, lam))

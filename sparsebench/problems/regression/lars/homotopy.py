@@ -15,8 +15,10 @@ from sparsebench.core.arrays import Array, Matrix, read_only
 from sparsebench.kernels import columns
 from sparsebench.kernels.select import peak
 from sparsebench.problems.regression.certificate import Certificate, certify
-from sparsebench.problems.regression.gram import gram_pays, normal_form
+from sparsebench.problems.regression.compiled import gram_pays, normal_form
 from sparsebench.problems.regression.lars import segments
+from sparsebench.problems.regression.losses import SquaredFit
+from sparsebench.problems.regression.penalties import L1, Selection
 from sparsebench.problems.regression.span import fewer_rows
 
 _FIRST_ROOM = 136  # members
@@ -39,6 +41,7 @@ class Homotopy:
         self._data = A, y
         p, most = A.shape[1], min(A.shape)
         room = min(most, _FIRST_ROOM)
+        self._penalty = L1(p)
         self.A, target = normal_form(A, y, allow_gram)
         self.at = segments.State(
             y=target,
@@ -114,7 +117,9 @@ class Homotopy:
             squared = columns.residual(self.A, at.y, support, x, np.empty(len(at.y)))
         if self.lam == 0:
             return Knot(0.0, support, x, Certificate(0.5 * squared, 0.0, 0.0))
-        return Knot(self.lam, support, x, certify(self.lam, squared, x, c, peak(at.c)))
+        fit, members = SquaredFit(0.5 * squared), Selection(support, support)
+        top = np.array([peak(at.c)])
+        return Knot(self.lam, support, x, certify(fit, self._penalty, self.lam, members, x, c, top))
 
     def restricted(self, chosen: Array) -> "Homotopy":
         """A copy that sees only these dense columns, which are sorted and include the support."""

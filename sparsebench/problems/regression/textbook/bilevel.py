@@ -2,53 +2,77 @@
 
     f(v) = min over u of  ‖A(u ⊙ v) - y‖²/2λ + (‖u‖² + ‖v‖²)/2,
 
-whose gradient is v ⊙ (1 - s²), where s = Aᵀ(y - Ax)/λ. At λ = 0 this solves basis pursuit.
+whose gradient is v ⊙ (1 - s²), where s = Aᵀ(y - Ax)/λ. At λ = 0 this solves basis pursuit. With
+groups or tasks there is one v per group, and s² is the group's squared pressure over λ².
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from sparsebench.core.arrays import Array, column_norms
+from sparsebench.core.errors import Skip
+from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import Count, Positive
-from sparsebench.core.solver import Record, callback, stops_itself
+from sparsebench.core.solver import Record, callback, stops_itself, supports
 from sparsebench.problems.regression.certificate import Certificate, certify
-from sparsebench.problems.regression.problem import Lasso, certificate_in, residual_of
-from sparsebench.problems.regression.textbook.ridge import Form, Ridge
+from sparsebench.problems.regression.default import solve_with
+from sparsebench.problems.regression.evaluators import Evaluator
+from sparsebench.problems.regression.losses import SquaredFit
+from sparsebench.problems.regression.penalties import Penalty
+from sparsebench.problems.regression.problem import Regression
+from sparsebench.problems.regression.subsolvers.bilevel import Bilevel
+from sparsebench.problems.regression.subsolvers.ridge import Form
+from sparsebench.problems.regression.textbook.ridge import Ridge
 
-_FIRST_COLUMNS = 100
 _FUTILE_ROUNDS = 5
+_ON_ALL_COLUMNS = {"penalty_weights"}  # the features that the paper's method has
 
 
 class Objective:
     """f less its value at an anchor v₀, which is exactly ½ Σ (v² - v₀²)(1 - s s₀).
 
     Taken directly, f stops changing in its last digit while the gap is still near 1e-8, and the
-    line search gives up. The difference keeps its digits.
+    line search gives up. The difference keeps its digits. A penalty weight is folded into v.
     """
 
-    def __init__(self, ridge: Ridge, anchor: Array) -> None:
-        self.ridge, self.anchor = ridge, anchor
-        self.x, self.slope = ridge.solve(anchor)
-        self.v, self.anchor_slope = anchor, self.slope
+    def __init__(self, ridge: Ridge, penalty: Penalty, anchor: Array) -> None:
+        self.ridge, self.penalty, self.anchor = ridge, penalty, anchor
+        self._weights = penalty.weights_of(penalty.everything)
+        self._move(anchor)
+        self.anchor_slope = self.slope
+
+    def _move(self, v: Array) -> None:
+        self.v = v
+        self.x, self.slope = self.ridge.solve(self.penalty.by_column(v / self._weights))
+
+    def _overlaps(self, slope: Array) -> Array:
+        everything = self.penalty.everything
+        products = (self.slope * slope)[everything.columns]
+        return self.penalty.totals(products, everything) / self._weights**2
+
+    def gradient(self) -> Array:
+        return self.v * (1 - self._overlaps(self.slope))
 
     def __call__(self, v: Array) -> tuple[float, Array]:
         if not np.array_equal(v, self.v):
-            self.v, (self.x, self.slope) = v, self.ridge.solve(v)
+            self._move(v)
         change = (v - self.anchor) * (v + self.anchor)
-        return 0.5 * float(change @ (1 - self.slope * self.anchor_slope)), v * (1 - self.slope**2)
+        return 0.5 * float(change @ (1 - self._overlaps(self.anchor_slope))), self.gradient()
 
     def certificate(self) -> Certificate:
-        """On the ridge's columns: the Lasso's, or at λ = 0 basis pursuit's."""
-        x, lam, top = self.x, self.ridge.lam, float(np.abs(self.slope).max())
-        if lam == 0:
-            l1 = float(np.abs(x).sum())
-            return Certificate(l1, l1 - float(x @ self.slope) / top, 0.0)
-        c = lam * self.slope
-        squared_residual = max(float(self.ridge.squared_target - x @ (self.ridge.at_zero + c)), 0.0)
-        return certify(lam, squared_residual, x, c, lam * top)
+        """The Lasso's, or at λ = 0 basis pursuit's."""
+        ridge, penalty, everything = self.ridge, self.penalty, self.penalty.everything
+        x, slope = self.x[everything.columns], self.slope[everything.columns]
+        pressures = penalty.pressures(slope, everything)
+        if ridge.lam == 0:
+            norm = penalty.weighted_norm(x, everything)
+            return Certificate(norm, norm - float(np.vdot(x, slope) / pressures.max()), 0.0)
+        explained = np.vdot(self.x, ridge.at_zero + ridge.lam * self.slope)
+        fit = SquaredFit(0.5 * max(float(ridge.squared_target - explained), 0.0))
+        return certify(
+            fit, penalty, ridge.lam, everything, x, ridge.lam * slope, ridge.lam * pressures
+        )
 
 
 def _lbfgs(f: Objective, memory: int, finished: Callable[[], bool]) -> None:
@@ -67,18 +91,21 @@ def _lbfgs(f: Objective, memory: int, finished: Callable[[], bool]) -> None:
             raise StopIteration
 
     options = {"maxcor": memory, "ftol": 0, "gtol": 0, "maxiter": 1000}
-    start = np.zeros(len(f.anchor))
+    start, minimize = np.zeros(len(f.anchor)), resolve("scipy.optimize:minimize")
     minimize(rescaled, start, jac=True, method="L-BFGS-B", callback=after_step, options=options)
 
 
-def _start(problem: Lasso) -> Array:
+def _start(problem: Regression) -> Array:
     """No zeros, since they would stay zero, and in the units of the data."""
-    norms = column_norms(problem.A)
-    typical = np.sqrt(problem.y @ problem.y / problem.size)
-    return np.sqrt(typical / np.where(norms > 0, norms, norms.max()))
+    penalty, everything = problem.penalty, problem.penalty.everything
+    norms = penalty.means(column_norms(problem.A)[everything.columns], everything)
+    typical = np.sqrt(np.vdot(problem.y, problem.y) / penalty.count)
+    return np.sqrt(
+        penalty.weights_of(everything) * typical / np.where(norms > 0, norms, norms.max())
+    )
 
 
-def _plain(problem: Lasso, record: Record, memory: int, form: Form) -> None:
+def _plain(problem: Regression, record: Record, memory: int, form: Form) -> None:
     ridge = Ridge(problem.A, problem.y, problem.lam, form)
     v, best, futile = _start(problem), np.inf, 0
 
@@ -87,94 +114,58 @@ def _plain(problem: Lasso, record: Record, memory: int, form: Form) -> None:
         return f.certificate().error <= 0.5 * problem.tol
 
     while futile < _FUTILE_ROUNDS and best > 0.5 * problem.tol:
-        f = Objective(ridge, v)
+        f = Objective(ridge, problem.penalty, v)
         _lbfgs(f, memory, finished)
         v, gap = f.v, f.certificate().error
         futile, best = (0, gap) if gap < 0.9 * best else (futile + 1, best)
 
 
-def _coordinate_minima(x: Array, c: Array, squares: Array, lam: float) -> Array:
-    """The size each coordinate would take if it alone could move."""
-    return np.asarray(np.maximum(np.abs(c + squares * x) - lam, 0.0) / squares)
+def _require_the_papers_problem(problem: Regression) -> None:
+    lacking = problem.features() - _ON_ALL_COLUMNS
+    if problem.penalty.unpenalised_slots:
+        lacking.add("a penalty weight of 0")
+    if lacking:
+        raise Skip(
+            f"without screening, or at λ = 0, bilevel does not support {' or '.join(sorted(lacking))}"
+        )
 
 
-def _screened(problem: Lasso, record: Record, memory: int, form: Form) -> Array:
-    """Solve on the support and the worst violators; screen out what then prefers zero."""
-    A, y, lam = problem.A, problem.y, problem.lam
-    x, r, best_gap, best_objective, futile = np.zeros(problem.size), y, np.inf, np.inf, 0
-
-    def finished() -> bool:
-        x[members] = f.x * (_coordinate_minima(f.x, lam * f.slope, squares, lam) > 0)
-        record(x)
-        reached = f.certificate()
-        return reached.gap <= enough or reached.error <= goal
-
-    while True:
-        c = A.T @ r
-        certificate = certify(lam, float(r @ r), x, c, float(np.abs(c).max()))
-        objective, gap = certificate.objective, certificate.gap
-        futile = 0 if gap < 0.9 * best_gap or objective < best_objective else futile + 1
-        best_gap, best_objective = min(gap, best_gap), min(objective, best_objective)
-        if certificate.error <= problem.tol or futile >= _FUTILE_ROUNDS:
-            return x
-        support = np.flatnonzero(x)
-        violators = np.flatnonzero((np.abs(c) > lam) & (x == 0))
-        room = max(_FIRST_COLUMNS, len(support))
-        worst = violators[np.argsort(-np.abs(c[violators]), kind="stable")[:room]]
-        members = np.union1d(support, worst)
-        block = A if len(members) == problem.size else A[:, members]
-        squares = column_norms(block) ** 2
-        sizes = _coordinate_minima(x[members], c[members], squares, lam)
-        f = Objective(Ridge(block, y, lam, form), np.sqrt(np.maximum(sizes, np.abs(x[members]))))
-        tightening = 1e-2 if 10 * len(violators) > len(support) else 1e-6
-        goal, enough = 0.1 * problem.tol * 0.1**futile, tightening * best_gap * 0.1**futile
-        _lbfgs(f, memory, finished)
-        r = residual_of(block, y, x[members])
-        del block, f.ridge
-
-
-def _polished(problem: Lasso, x: Array) -> Array:
-    """Solve the optimality conditions on the support, and keep the answer if its gap is smaller.
-
-    f is flat to fourth order along a column that ties with λ yet stays out, so L-BFGS leaves such
-    a coefficient at the square root of the tolerance.
-    """
-    support = np.flatnonzero(x)
-    if not 0 < len(support) <= len(problem.y):
-        return x
-    ridge = Ridge(problem.A[:, support], problem.y, problem.lam, "p-by-p")
-    signs = np.sign(x[support])
-    _, exact, singular = lapack.dposv(ridge.gram, ridge.at_zero - problem.lam * signs)
-    polished = np.zeros(problem.size)
-    polished[support] = exact * (exact * signs > 1e-9 * np.abs(x[support]))
-    if singular:
-        return x
-    return min(x, polished, key=lambda candidate: certificate_in(problem.score(candidate)).error)
-
-
+@supports(*_ON_ALL_COLUMNS, "intercept", "weights", "l2", "standardize", "x0")
 @stops_itself
 @callback
 def bilevel(
-    problem: Lasso, record: Record, memory: Count = 10, screening: bool = True, form: Form = "auto"
+    problem: Regression,
+    record: Record,
+    memory: Count = 10,
+    screening: bool = True,
+    form: Form = "auto",
 ) -> None:
     """L-BFGS on the smooth bilevel function; `screening: false` is the paper's plain method."""
-    if screening and problem.lam > 0 and problem.y.any():
-        x = _screened(problem, record, memory, form)
-        record(_polished(problem, x))
-    elif problem.zero_is_optimal():
-        record(np.zeros(problem.size))
+
+    def subsolver(evaluator: Evaluator, single: bool) -> Bilevel:
+        return Bilevel(evaluator.hessian(single), evaluator.penalty, memory, form)
+
+    if screening and problem.lam > 0:
+        for x in solve_with(subsolver, problem):
+            record(x)
+        return
+    _require_the_papers_problem(problem)
+    if problem.lam >= problem.lam_max():
+        record(np.zeros(problem.shape))
     else:
         _plain(problem, record, memory, form)
 
 
-def bilevel_gd(problem: Lasso, step: Positive = 0.25, form: Form = "auto") -> Iterator[Array]:
+@supports(*_ON_ALL_COLUMNS)
+def bilevel_gd(problem: Regression, step: Positive = 0.25, form: Form = "auto") -> Iterator[Array]:
     """Fixed gradient steps on the smooth bilevel function; near a solution ‖∇²f‖ ≤ 4."""
-    if problem.zero_is_optimal():
-        yield np.zeros(problem.size)
+    _require_the_papers_problem(problem)
+    if problem.lam >= problem.lam_max():
+        yield np.zeros(problem.shape)
         return
     ridge, v = Ridge(problem.A, problem.y, problem.lam, form), _start(problem)
     while True:
-        x, slope = ridge.solve(v)
-        yield x
-        v = v - step * v * (1 - slope**2)
+        f = Objective(ridge, problem.penalty, v)
+        yield f.x
+        v = v - step * f.gradient()
         v[np.abs(v) < 1e-100] = 0.0  # subnormal numbers are a hundred times slower

@@ -13,12 +13,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from sparsebench.core.arrays import Array, column_norms
 from sparsebench.core.parameters import Count, NonNegative, Positive
-from sparsebench.problems.regression.problem import Lasso
+from sparsebench.problems.regression.problem import Regression
 from sparsebench.problems.regression.textbook.ridge import Ridge
 
 
 def irls(
-    problem: Lasso,
+    problem: Regression,
     method: Literal["exact", "cg"] = "exact",
     cg_steps: Count = 10,
     smoothing: Positive = 1e-16,
@@ -28,7 +28,7 @@ def irls(
 
     ε is `smoothing` times ‖y‖/‖aⱼ‖. It stops once no coefficient moves by `step_tol` of that.
     """
-    if problem.zero_is_optimal():
+    if problem.lam >= problem.lam_max():
         yield np.zeros(problem.size)
         return
     norms = column_norms(problem.A)
@@ -48,7 +48,9 @@ def irls(
             return
 
 
-def _conjugate_gradients(problem: Lasso, x: Array, ridge: Array, norms: Array, steps: int) -> Array:
+def _conjugate_gradients(
+    problem: Regression, x: Array, ridge: Array, norms: Array, steps: int
+) -> Array:
     A, transposed = problem.A, problem.A.T
     diagonal = np.where(norms > 0, ridge + norms**2, 1.0)
     shape = problem.size, problem.size

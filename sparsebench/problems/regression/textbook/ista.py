@@ -14,8 +14,8 @@ from sparsebench.core.parameters import Positive
 from sparsebench.kernels import columns
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import jit
-from sparsebench.problems.regression.gram import normal_form
-from sparsebench.problems.regression.problem import Lasso
+from sparsebench.problems.regression.compiled import normal_form
+from sparsebench.problems.regression.problem import Regression
 
 _LANCZOS_STEPS, _STEPS_PER_CHECK = 400, 8
 
@@ -73,7 +73,7 @@ def largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
     return float(estimate)
 
 
-def _proximal_step(problem: Lasso, step: float) -> Callable[[Array], Array]:
+def _proximal_step(problem: Regression, step: float) -> Callable[[Array], Array]:
     A, y = normal_form(problem.A, problem.y)
     everything, zeros = np.arange(problem.size), read_only(np.zeros(len(y)))
     lipschitz = largest_eigenvalue(lambda v: _descent(A, zeros, everything, -v), problem.size)
@@ -81,7 +81,7 @@ def _proximal_step(problem: Lasso, step: float) -> Callable[[Array], Array]:
     return lambda x: _step(A, y, everything, x, tau, lam)
 
 
-def ista(problem: Lasso, step: Positive = 1.0) -> Iterator[Array]:
+def ista(problem: Regression, step: Positive = 1.0) -> Iterator[Array]:
     """Iterative soft thresholding; `step` is a multiple of 1/‖A‖₂²."""
     proximal_step, x = _proximal_step(problem, step), np.zeros(problem.size)
     while True:
@@ -89,7 +89,7 @@ def ista(problem: Lasso, step: Positive = 1.0) -> Iterator[Array]:
         yield x
 
 
-def fista(problem: Lasso, step: Positive = 1.0, restart: bool = True) -> Iterator[Array]:
+def fista(problem: Regression, step: Positive = 1.0, restart: bool = True) -> Iterator[Array]:
     """ISTA with momentum, dropped whenever it points uphill if `restart` is set."""
     proximal_step = _proximal_step(problem, step)
     x, ahead, t = np.zeros(problem.size), np.zeros(problem.size), 1.0

@@ -1,0 +1,266 @@
+"""The design for each way of storing A, with compiled passes, Gram matrices, and their costs.
+
+Costs, here and in the subsolvers, are rough nanoseconds on one core. Only their ratios matter, and
+they are constants, so the solver takes the same decisions on every machine.
+"""
+
+import functools
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sparsebench.core import limits
+from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
+from sparsebench.kernels import blas, columns, gram, passes, threads
+from sparsebench.kernels.columns import CentredCsc, Columns, Csc
+from sparsebench.problems.regression.design import EVERY, Design, Index
+
+_DENSE_ENTRY_COST, _SPARSE_ENTRY_COST, _SPARSE_COLUMN_COST = 0.25, 0.5, 4.0
+_BAND_ROWS, _BAND_ENTRIES = 512, 50_000  # a band of rows has at least so many of each
+
+
+class CompiledDesign(Design, ABC):
+    """Products with several tasks at once are left to BLAS and SciPy, as in `Design`."""
+
+    pass_cost: float  # of correlating one vector with all the columns
+
+    @functools.cached_property
+    def _every(self) -> Array:
+        return np.arange(self.p)
+
+    def _listed(self, columns: Index) -> Array:
+        return self._every if isinstance(columns, slice) else columns
+
+    def _parts(self, count: int, length: int) -> list[int]:
+        """How threads share `length` items, in a pass over `count` columns."""
+        return threads.split(0, length, threads.parts_for(self.pass_cost * count / self.p))
+
+    @abstractmethod
+    def gram(self) -> Array:
+        """The Gram matrix of all the weighted, centred and scaled columns."""
+
+    def _factors_of(self, columns: Array) -> Array:
+        return np.ones(len(columns)) if self.factors is None else self.factors[columns]
+
+
+class DenseDesign(CompiledDesign):
+    by_rows: bool
+
+    def __init__(
+        self,
+        A: Array,
+        weights: Array | None = None,
+        centred: bool = False,
+        standardized: bool = False,
+    ) -> None:
+        super().__init__(A, weights, centred, standardized)
+        self.stored = read_only(A if self.by_rows else A.T)
+        self.pass_cost = _DENSE_ENTRY_COST * A.size
+        self._no_shifts = np.zeros(self.p)
+
+    @property
+    def _taken_off(self) -> Array:
+        return self._no_shifts if self.shifts is None else self.shifts
+
+    def means_under(self, weights: Array | None, columns: Array) -> Array:
+        """Where these columns are centred, in the data's units, if the rows have these weights."""
+        if not self.centred:
+            return np.zeros(len(columns))
+        if weights is self.weights:
+            return self.moments.means[columns]
+        assert weights is not None
+        return self._taken_off[columns] + self._correlate(weights, columns) / weights.sum()
+
+    def gather(
+        self, columns: Array, means: Array, roots: Array | None, out: Array, top: int = 0
+    ) -> Array:
+        """Write each column as a row of `out`, from row `top` on; return the squared norms."""
+        kernel = passes.gather_by_rows if self.by_rows else passes.gather_by_columns
+        return kernel(self.stored, columns, means, self._factors_of(columns), roots, top, out)
+
+    def gram(self) -> Array:
+        def of_rows(start: int, stop: int) -> Array:
+            G = np.zeros((self.p, self.p))
+            if self.is_plain:
+                gram.add_band(self.stored, self.by_rows, start, stop, G)
+                return G
+            height = max(_BAND_ROWS, _BAND_ENTRIES // self.p)
+            for top in range(start, stop, height):
+                band = np.empty((self.p, min(height, stop - top)))
+                part = None if roots is None else roots[top : top + band.shape[1]]
+                self.gather(self._every, means, part, band, top)
+                gram.add_band(read_only(band), False, 0, band.shape[1], G)
+            return G
+
+        means = self.means_under(self.weights, self._every)
+        roots = None if self.weights is None else np.sqrt(self.weights)
+        G = _total(threads.share(of_rows, self._parts(self.p**2 // 24, self.n)))
+        gram.mirror(G)
+        return G
+
+
+class ColumnMajorDesign(DenseDesign):
+    by_rows = False
+
+    def _sums(self, r: Array) -> Array:
+        def of_columns(a: int, b: int) -> Array:
+            return passes.survey_by_columns(self.stored[a:b], self._taken_off[a:b], self.weights, r)
+
+        return _joined(threads.share(of_columns, self._parts(self.p, self.p)))
+
+    def _times(self, columns: Index, x: Array) -> Array:
+        if x.ndim > 1:
+            return super()._times(columns, x)
+        which = self._listed(columns)
+
+        def of_columns(a: int, b: int) -> Array:
+            return passes.times_by_columns(self.stored, self._taken_off, which[a:b], x[a:b])
+
+        return _total(threads.share(of_columns, self._parts(len(x), len(x))))
+
+    def _correlate(self, r: Array, columns: Index) -> Array:
+        if r.ndim > 1:
+            return super()._correlate(r, columns)
+        which = self._listed(columns)
+
+        def of_columns(a: int, b: int) -> Array:
+            if columns is EVERY and self.shifts is None:
+                blas.matvec(self.stored[a:b], False, r, c := np.empty(b - a))
+                return c
+            return passes.correlate_by_columns(self.stored, self._taken_off, which[a:b], r)
+
+        return _joined(threads.share(of_columns, self._parts(len(which), len(which))))
+
+
+class RowMajorDesign(DenseDesign):
+    by_rows = True
+
+    def _sums(self, r: Array) -> Array:
+        def of_rows(a: int, b: int) -> Array:
+            weights = None if self.weights is None else self.weights[a:b]
+            return passes.survey_by_rows(self.stored[a:b], self._taken_off, weights, r[a:b])
+
+        return _total(threads.share(of_rows, self._parts(self.p, self.n)))
+
+    def _times(self, columns: Index, x: Array) -> Array:
+        if x.ndim > 1:
+            return super()._times(columns, x)
+        which = self._listed(columns)
+
+        def of_rows(a: int, b: int) -> Array:
+            return passes.times_by_rows(self.stored[a:b], self._taken_off, which, x)
+
+        return _joined(threads.share(of_rows, self._parts(min(8 * len(x), self.p), self.n)))
+
+    def _correlate(self, r: Array, columns: Index) -> Array:
+        if r.ndim > 1:
+            return super()._correlate(r, columns)
+        which = self._listed(columns)
+
+        def of_rows(a: int, b: int) -> Array:
+            return passes.correlate_by_rows(self.stored[a:b], self._taken_off, which, r[a:b])
+
+        return _total(threads.share(of_rows, self._parts(min(8 * len(which), self.p), self.n)))
+
+
+class SparseDesign(CompiledDesign):
+    def __init__(
+        self,
+        A: Matrix,
+        weights: Array | None = None,
+        centred: bool = False,
+        standardized: bool = False,
+    ) -> None:
+        super().__init__(A, weights, centred, standardized)
+        self.stored: Csc = columns.columns_of(A)
+        self.pass_cost = _SPARSE_ENTRY_COST * A.nnz + _SPARSE_COLUMN_COST * self.p
+
+    def _shift(self, which: Array) -> Array:
+        shifts = super()._shift(which)
+        self.stored = columns.columns_of(self.matrix)
+        return shifts
+
+    def _sums(self, r: Array) -> Array:
+        return passes.survey_sparse(self.stored, self.weights, r)
+
+    def _times(self, columns: Index, x: Array) -> Array:
+        if x.ndim > 1:
+            return super()._times(columns, x)
+        return passes.times_sparse(self.stored, self.n, self._listed(columns), x)
+
+    def _correlate(self, r: Array, columns: Index) -> Array:
+        if r.ndim > 1:
+            return super()._correlate(r, columns)
+        return passes.correlate_sparse(self.stored, self._listed(columns), r)
+
+    def select(self, which: Array, weights: Array | None) -> tuple[CentredCsc, Array]:
+        """These columns under these row weights, and their squared norms.
+
+        Entries are copied only if they must be weighted or scaled.
+        """
+        whole = self.stored
+        starts, ends = whole.starts[which], whole.ends[which]
+        offsets = np.zeros(len(which))
+        if weights is None and not self.standardized:
+            raw = Csc(whole.values, whole.rows, read_only(starts), read_only(ends))
+            if self.centred:
+                shifts = 0.0 if self.shifts is None else self.shifts[which]
+                offsets = (self.moments.means[which] - shifts) * np.sqrt(self.n)
+            return CentredCsc(raw, offsets), self.moments.norms[which] ** 2
+        bounds = np.zeros(len(which) + 1, starts.dtype)
+        np.cumsum(ends - starts, out=bounds[1:])
+        values, rows = np.empty(bounds[-1]), np.empty(bounds[-1], whole.rows.dtype)
+        roots = None if weights is None else np.sqrt(weights)
+        sums, squares = passes.gather_sparse(
+            whole, which, self._factors_of(which), roots, values, rows
+        )
+        if self.centred:
+            offsets = sums / np.sqrt(self.n if weights is None else weights.sum())
+        raw = Csc(*map(read_only, (values, rows, bounds[:-1], bounds[1:])))
+        return CentredCsc(raw, offsets), np.maximum(squares - offsets**2, 1e-14 * squares)
+
+    def gram(self) -> Array:
+        G = np.empty((self.p, self.p))
+        if self.is_plain:
+            gram.extend_sparse(self.stored, self.n, 0, G)
+        else:
+            self.extend_gram(self.select(self._every, self.weights)[0], 0, G)
+        return G
+
+    def extend_gram(self, selected: CentredCsc, start: int, G: Array) -> None:
+        gram.extend_sparse(selected.raw, self.n, start, G)
+        if self.centred:
+            gram.centre(G, start, selected.offsets)
+
+
+def _total(parts: list[Array]) -> Array:
+    return sum(parts[1:], parts[0])
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def compiled(design: Design) -> CompiledDesign:
+    """A new one, which has yet to look at the data, so that a solver does that on its own clock."""
+    kind: type[CompiledDesign] = SparseDesign
+    if not design.sparse:
+        kind = ColumnMajorDesign if design.A.flags.f_contiguous else RowMajorDesign
+    return kind(design.A, design.weights, design.centred, design.standardized)
+
+
+def gram_pays(A: Matrix) -> bool:
+    """Whether AᵀA is smaller than A, and so cheaper to use at every step."""
+    squared = A.shape[1] ** 2
+    return bool(squared <= (4 * A.nnz if is_sparse(A) else A.size) and limits.dense_fits(squared))
+
+
+def full_gram(A: Matrix) -> Array:
+    return compiled(Design(A)).gram()
+
+
+def normal_form(A: Matrix, y: Array, allow_gram: bool = True) -> tuple[Columns, Array]:
+    """A and y for the kernels: AᵀA and Aᵀy where that pays."""
+    if allow_gram and gram_pays(A):
+        return columns.Gram(full_gram(A)), read_only(A.T @ y)
+    return columns.columns_of(A), read_only(y)

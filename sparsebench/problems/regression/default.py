@@ -1,0 +1,130 @@
+"""The default solver: the outer loop, with the evaluator and the subsolver that suit the problem."""
+
+import contextlib
+from collections.abc import Callable, Generator
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.core.errors import LimitError
+from sparsebench.core.imports import resolve
+from sparsebench.core.problem import Scores
+from sparsebench.core.solver import last, stops_itself, supports
+from sparsebench.kernels import threads
+from sparsebench.problems.regression import FEATURES
+from sparsebench.problems.regression.compiled import gram_pays
+from sparsebench.problems.regression.design import EVERY, by_row
+from sparsebench.problems.regression.evaluators import ByGram, ByPasses, Evaluator, own_copy
+from sparsebench.problems.regression.losses import Squared
+from sparsebench.problems.regression.penalties import L1
+from sparsebench.problems.regression.problem import Regression, certificate_in, scores_of
+from sparsebench.problems.regression.span import can_factorise
+from sparsebench.problems.regression.subsolvers import Subsolver
+from sparsebench.problems.regression.subsolvers.quadratic import Quadratic
+from sparsebench.problems.regression.unpenalised import least_squares
+from sparsebench.problems.regression.working_set import WorkingSet
+
+Iterates = Generator[Array, None, Scores]
+
+_WORTH_BORROWING = 25_000  # the cost of a pass; below it, BLAS starts no threads
+_COLUMNS_PER_SOLVE = 48  # AᵀA costs about p/24 passes over A, and saves two in each solve
+_ORDINARY_STALL = 1e-11  # an error that rounding can leave on well-conditioned data
+_ROUNDING_COSINE = 1e-12  # this small, it hides nothing that QR could find
+_LARGEST_EXACT_SUPPORT = 2000  # for following the path instead, after a stall
+
+
+@supports(*FEATURES)
+@stops_itself
+def working_set(problem: Regression) -> Iterates:
+    """Working sets with coordinate descent or Newton steps, chosen by cost; the fastest."""
+    if problem.is_least_squares:
+        return (yield from least_squares(own_copy(problem)))
+    work = yield from solve_with(subsolver_for, problem)
+    problem, x, error = work.problem, work.solution(), work.certificate.error
+    hides_little = not problem.is_unpenalised or error <= _ROUNDING_COSINE
+    if error <= max(problem.tol, _ORDINARY_STALL) and hides_little:
+        return {**scores_of(work.certificate, work.x), "intercept": problem.intercept_at(x)}
+    return (yield from _with_more_digits(problem, x))
+
+
+def subsolver_for(evaluator: Evaluator, single: bool) -> Subsolver:
+    return Quadratic(evaluator.hessian(single), evaluator.penalty)
+
+
+def evaluator_for(problem: Regression, solves: int) -> Evaluator:
+    design = problem.design
+    narrow = design.p < _COLUMNS_PER_SOLVE * solves and 2 * design.p <= design.n
+    # The Gram matrix gives no r, which these need.
+    needs_r = problem.penalty.unpenalised_slots or problem.is_unpenalised
+    if narrow and isinstance(problem.loss, Squared) and not needs_r and gram_pays(design.A):
+        return ByGram(problem)
+    return ByPasses(problem)
+
+
+def using_threads(problem: Regression) -> contextlib.AbstractContextManager[Any]:
+    worthwhile = problem.design.pass_cost > _WORTH_BORROWING  # type: ignore[attr-defined]
+    return threads.borrowed() if worthwhile else contextlib.nullcontext()
+
+
+def solve_with(
+    make_subsolver: Callable[[Evaluator, bool], Subsolver], posed: Regression
+) -> Generator[Array, None, WorkingSet]:
+    problem = own_copy(posed)
+    with using_threads(problem):
+        evaluator = evaluator_for(problem, solves=1)
+        work = yield from _run(evaluator, make_subsolver)
+        if not evaluator.is_reliable(work.members, work.x, work.certificate.objective):
+            problem.x0 = work.solution()
+            work = yield from _run(ByPasses(problem), make_subsolver)
+    return work
+
+
+def _run(
+    evaluator: Evaluator, make_subsolver: Callable[[Evaluator, bool], Subsolver]
+) -> Generator[Array, None, WorkingSet]:
+    problem = evaluator.problem
+    work = WorkingSet(evaluator, make_subsolver(evaluator, not problem.is_unpenalised))
+    has_stepped = False
+    for _ in work.rounds():
+        has_stepped = True
+        yield work.solution()
+    if not has_stepped or problem.penalty.unpenalised_slots:  # which are refitted after each step
+        yield work.solution()
+    return work
+
+
+def _with_more_digits(problem: Regression, x: Array) -> Iterates:
+    """Either only rounding hides that x is optimal, or the columns need a QR factorisation."""
+    scores = problem.score(x)
+    error = certificate_in(scores).error
+    if error <= max(problem.tol, _ORDINARY_STALL):
+        return scores
+    with contextlib.suppress(LimitError):
+        if (exact := _by_qr(problem, problem.scaled(x))) is not None:
+            exact = problem.in_data_units(exact)
+            if certificate_in(exact_scores := problem.score(exact)).error < error:
+                yield exact
+                return exact_scores
+    return scores
+
+
+def _by_qr(problem: Regression, x: Array) -> Array | None:
+    """The scaled solution, where a refit or the exact path can give it."""
+    design, loss, penalty = problem.design, problem.loss, problem.penalty
+    if problem.is_unpenalised:
+        refit = problem.refit_of_all
+        return refit(x, design.times(EVERY, x))[0] if refit.is_affordable else None
+    is_a_lasso = isinstance(penalty, L1) and not (penalty.l2 or penalty.positive)
+    if not isinstance(loss, Squared) or not is_a_lasso or penalty.unpenalised_slots:
+        return None
+    if np.count_nonzero(x) > _LARGEST_EXACT_SUPPORT:
+        return None
+    A, y, weights = design.A, loss.target, penalty.weights_of(penalty.everything)
+    if not design.is_plain or penalty.weights is not None:
+        if not can_factorise(A, design.p):
+            return None
+        A = design.explicit() / weights
+        y = y if loss.weights is None else by_row(np.sqrt(loss.weights), y)
+    knots = resolve("sparsebench.problems.regression.lars.knots:knots")
+    return last(knots(A, y, problem.lam)).solution(design.p) / weights

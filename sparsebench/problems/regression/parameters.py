@@ -1,0 +1,30 @@
+"""A regression's parameters in a config."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sparsebench.core.errors import InputError
+from sparsebench.core.parameters import NonNegative
+from sparsebench.core.problem import Data
+from sparsebench.problems.regression.problem import Regression, plain_lasso
+
+
+def check(solver: str, values: Mapping[str, Any]) -> None:
+    if ("lam" in values) == ("lam_ratio" in values):
+        raise InputError("set exactly one of `lam` and `lam_ratio`, at the top level or in `grid`")
+
+
+def set_lam(problem: Regression, lam: float | None, lam_ratio: float | None) -> None:
+    problem.lam = (lam or 0.0) if lam_ratio is None else lam_ratio * problem.lam_max()
+
+
+def build(
+    data: Data,
+    tol: float,
+    solver: str,
+    lam: NonNegative | None = None,
+    lam_ratio: NonNegative | None = None,
+) -> Regression:
+    problem = plain_lasso(data.A, data.target, 0.0, tol)
+    set_lam(problem, lam, lam_ratio)
+    return problem

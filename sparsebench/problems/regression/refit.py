@@ -1,0 +1,47 @@
+"""Minimise exactly over the columns that have no ℓ₁ or group penalty, with the others fixed.
+
+A dual point must be orthogonal to such columns, and this makes r so. Each Newton step is a weighted
+least-squares problem, solved by QR; for the squared loss one step is enough.
+"""
+
+import functools
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.problems.regression.design import Design
+from sparsebench.problems.regression.losses import Fit, Loss
+from sparsebench.problems.regression.penalties import Penalty
+from sparsebench.problems.regression.span import Span, can_factorise
+
+_SQUARED_STEPS = 2  # the second removes the first one's rounding
+
+
+class Refit:
+    def __init__(self, design: Design, loss: Loss, penalty: Penalty, columns: Array) -> None:
+        self.design, self.loss, self.penalty, self.columns = design, loss, penalty, columns
+        self.is_affordable = can_factorise(design.A, len(columns))
+
+    def __call__(self, x: Array, z: Array) -> tuple[Array, Fit]:
+        """These columns' best coefficients, and the fit there. z includes their part, at x."""
+        fit = self.loss.fit(z)
+        for _ in range(_SQUARED_STEPS):
+            step = self._step(self._fixed_span, self.loss.unweighted(fit.r), x)
+            x, z = x + step, z + self.design.times(self.columns, step)
+            fit = self.loss.fit(z)
+        return x, fit
+
+    @functools.cached_property
+    def _fixed_span(self) -> Span:
+        return self._span(None)
+
+    def _span(self, weights: Array | None) -> Span:
+        block = self.design.explicit(self.columns, weights)
+        if self.penalty.l2:
+            block = np.vstack([block, np.sqrt(self.penalty.l2) * np.eye(len(self.columns))])
+        return Span(block)
+
+    def _step(self, span: Span, residual: Array, x: Array) -> Array:
+        if self.penalty.l2:
+            residual = np.concatenate([residual, -np.sqrt(self.penalty.l2) * x])
+        return span.non_negative_step(residual, x) if self.penalty.positive else span.step(residual)

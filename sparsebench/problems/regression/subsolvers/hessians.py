@@ -1,0 +1,304 @@
+"""The loss's Hessian on the working set: as columns, and as their Gram matrix once that pays.
+
+It may be inexact: in single precision, or with a shifted diagonal. The next round starts from the
+exact gradient, and corrects that, as in iterative refinement.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from sparsebench.core import limits
+from sparsebench.core.arrays import Array
+from sparsebench.kernels import columns, gram, threads
+from sparsebench.kernels.columns import Columns
+from sparsebench.kernels.jit import jit
+
+# Added to the Gram matrix, relative to its diagonal: just above the rounding in each precision.
+_SINGLE_SHIFT, _LARGEST_SINGLE_SHIFT, _DOUBLE_SHIFT = 2e-6, 1e-4, 1e-13
+_SINGLE_FROM_ROWS = 400
+_SINGLE_RANGE = 1e-24, 1e24  # of squared norms
+_NEARLY_SINGULAR = 0.9  # slots per row, past which single precision cannot hold the Gram matrix
+_ALWAYS_FITS = 1000  # slots
+
+
+class Hessian(ABC):
+    single = False
+    rows = 0  # the length of a vector that `columns` act on
+    column_cost = 100.0  # of taking a typical column in
+
+    def __init__(self, design: Any) -> None:
+        self.design = design
+        self.weights = design.weights
+        self.members = np.empty(0, np.int64)  # the column in each slot
+        self.diagonal = np.empty(0)
+        self.edition = 0  # changes whenever what was derived from the Gram matrix is void
+        self._gram = np.empty((0, 0))
+        self._in_gram = 0  # slots that it covers
+        self._shift = _SINGLE_SHIFT if self.single else _DOUBLE_SHIFT
+
+    def cover(self, members: Array) -> None:
+        """Take in the columns that follow those it has."""
+        start, self.members = len(self.members), members
+        if start < len(members):
+            self._load(start)
+
+    def keep(self, slots: Array) -> None:
+        self._in_gram = _compact(self._gram, slots, self._in_gram)
+        slots = slots[: np.searchsorted(slots, len(self.members))]
+        self.members, self.diagonal = self.members[slots], self.diagonal[slots]
+        self._keep(slots)
+
+    def reweight(self, weights: Array) -> None:
+        """Change the rows' weights. That leaves it with no columns."""
+        self.weights, self.members = weights, self.members[:0]
+        self._discard_gram()
+
+    def use_double(self) -> None:
+        self.single = False
+        self._load(0)
+        self._discard_gram()
+
+    def gram(self) -> Array:
+        """The Gram matrix, in the top-left corner of a larger array."""
+        size = len(self.members)
+        if self.single and size > _NEARLY_SINGULAR * self.design.n:
+            self.use_double()
+        if self._in_gram < size:
+            if size > len(self._gram):
+                room = min(size + max(size // 2, 64), self.design.p)
+                self._gram = grown(self._gram, room, self._in_gram)
+            self._extend_gram(self._in_gram, self._gram)
+            _shift_diagonal(self._gram, self._in_gram, size, self._shift)
+            self._in_gram = size
+        return self._gram
+
+    def block(self, slots: Array) -> Array:
+        """A copy of the Gram matrix on these slots, which ascend."""
+        block = np.empty((len(slots), len(slots)))
+        _copy_block(self.gram(), slots, block)
+        return block
+
+    def explicit(self, slots: Array) -> Array:
+        """A dense copy of these columns, with a row for each."""
+        return self.design.explicit(self.members[slots], self.weights).T
+
+    def product(self, slots: Array, x: Array, onto: Array) -> Array:
+        """G[onto, slots] @ x, from the columns."""
+        if x.ndim > 1:
+            return np.column_stack([self.product(slots, task, onto) for task in x.T.copy()])
+        return columns.normal_product(self.columns(), self.rows, slots, x, onto)
+
+    def correlations_after(self, c: Array, step: Array) -> Array:
+        """c - G step, over all the slots."""
+        size = len(self.members)
+        if self._in_gram == size or not self.rows:
+            return c - self.gram()[:size, :size] @ step
+        every = np.arange(size)
+        return c - self.product(every, step, every)
+
+    def make_more_definite(self) -> None:
+        """For when a factorisation has failed."""
+        factor = 10 if self.single else 1000
+        if self.single and self._shift * factor > _LARGEST_SINGLE_SHIFT:
+            self.use_double()
+            return
+        _shift_diagonal(self._gram, 0, self._in_gram, self._shift * (factor - 1))
+        self._shift *= factor
+        self.edition += 1
+
+    def gram_fits(self) -> bool:
+        size = len(self.members)
+        return size <= _ALWAYS_FITS or limits.dense_fits(4 * size**2)
+
+    def _discard_gram(self) -> None:
+        self._in_gram = 0
+        self._shift = _SINGLE_SHIFT if self.single else _DOUBLE_SHIFT
+        self.edition += 1
+
+    def columns(self) -> Columns:
+        raise NotImplementedError
+
+    def sweep_cost(self) -> float:
+        """Of using every column twice."""
+        return math.inf
+
+    def gram_cost(self, afresh: bool = False) -> float:
+        """Of completing the Gram matrix, or of forming it `afresh`."""
+        return self._gram_cost(0 if afresh else self._in_gram, len(self.members))
+
+    def _gram_cost(self, start: int, size: int) -> float:
+        return 0.0
+
+    @abstractmethod
+    def _load(self, start: int) -> None:
+        """Read the columns from slot `start` on, and set the diagonal."""
+
+    def _keep(self, slots: Array) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def _extend_gram(self, start: int, G: Array) -> None: ...
+
+
+class DenseHessian(Hessian):
+    """A compact copy of the columns, in single precision where that halves a cost that matters."""
+
+    def __init__(self, design: Any, single: bool) -> None:
+        self.single = single and design.n >= _SINGLE_FROM_ROWS
+        super().__init__(design)
+        self.rows, self.column_cost = design.n, 50.0 + design.n
+        self._copy = np.empty((0, design.n), np.float32)
+
+    def _load(self, start: int) -> None:
+        design, size = self.design, len(self.members)
+        dtype = np.float32 if self.single else np.float64
+        if size > len(self._copy) or self._copy.dtype != dtype:
+            # Pages cost nothing until touched, and gathering again spares holding two copies.
+            room = design.p if self.single and design.n >= design.p else min(design.p, 4 * size)
+            self._copy = np.empty((0, 0))
+            self._copy, start = np.empty((room, design.n), dtype), 0
+        means = design.means_under(self.weights, self.members[start:])
+        roots = None if self.weights is None else np.sqrt(self.weights)
+
+        def gather(a: int, b: int) -> Array:
+            return design.gather(
+                self.members[a:b], means[a - start : b - start], roots, self._copy[a:b]
+            )
+
+        bounds = threads.split(start, size, threads.parts_for(0.4 * design.n * (size - start)))
+        self.diagonal = np.concatenate((self.diagonal[:start], *threads.share(gather, bounds)))
+        if self.single and _is_outside(self.diagonal, *_SINGLE_RANGE):
+            self.use_double()
+
+    def _keep(self, slots: Array) -> None:
+        _keep_rows(self._copy, slots)
+
+    def _extend_gram(self, start: int, G: Array) -> None:
+        parts = threads.parts_for(self.gram_cost())
+        bounds = threads.split(start, len(self.members), parts, power=2)
+        threads.share(lambda a, b: gram.extend_dense(self._copy[:b], a, G), bounds)
+
+    def columns(self) -> Columns:
+        return self._copy
+
+    def explicit(self, slots: Array) -> Array:
+        return self._copy[slots].astype(np.float64, copy=False)
+
+    def product(self, slots: Array, x: Array, onto: Array) -> Array:
+        if x.ndim == 1:
+            return super().product(slots, x, onto)
+        return self.explicit(onto) @ (self.explicit(slots).T @ x)
+
+    def sweep_cost(self) -> float:
+        return len(self.members) * (20 + 0.03 * self._copy.itemsize * self.rows)
+
+    def _gram_cost(self, start: int, size: int) -> float:
+        return (size**2 - start**2) * (0.5 + 0.0014 * self._copy.itemsize * self.rows)
+
+
+class SparseHessian(Hessian):
+    def __init__(self, design: Any) -> None:
+        super().__init__(design)
+        self.rows, self.column_cost = design.n + 1, 100 + 10 * design.A.nnz / design.p
+
+    def _load(self, start: int) -> None:
+        self._selected, self.diagonal = self.design.select(self.members, self.weights)
+        self._entries = int((self._selected.raw.ends - self._selected.raw.starts).sum())
+
+    def _keep(self, slots: Array) -> None:
+        self._load(0)
+
+    def _extend_gram(self, start: int, G: Array) -> None:
+        self.design.extend_gram(self._selected, start, G)
+
+    def columns(self) -> Columns:
+        return self._selected
+
+    def sweep_cost(self) -> float:
+        return self._entries + 30.0 * len(self.members) + self.design.n
+
+    def _gram_cost(self, start: int, size: int) -> float:
+        new = 1 - (start / size) ** 2
+        per_entry = 2.5 + 0.4 * new * self._entries / self.design.n
+        return self._entries * per_entry + 2 * new * size**2
+
+
+class KnownHessian(Hessian):
+    """A part of the whole Gram matrix."""
+
+    def __init__(self, design: Any, whole: Array) -> None:
+        super().__init__(design)
+        self._whole = whole
+
+    def gram_fits(self) -> bool:
+        return True
+
+    def _load(self, start: int) -> None:
+        self.diagonal = self._whole.diagonal()[self.members]
+
+    def _extend_gram(self, start: int, G: Array) -> None:
+        _extend_from(self._whole, self.members, start, G)
+
+
+def grown(square: Array, size: int, filled: int) -> Array:
+    """Room for `size` rows and columns, with the first `filled` of `square`."""
+    # An odd number of cache lines per row keeps a column's entries out of each other's way.
+    larger = np.empty((size, (size + 7) // 16 * 16 + 8))
+    if filled:
+        larger[:filled, :filled] = square[:filled, :filled]
+    return larger
+
+
+@jit
+def _shift_diagonal(G: Array, start: int, size: int, shift: float) -> None:
+    for slot in range(start, size):
+        G[slot, slot] *= 1 + shift
+
+
+@jit
+def _is_outside(squares: Array, least: float, most: float) -> bool:
+    outside = False
+    for square in squares:
+        outside |= square != 0 and not least < square < most
+    return outside
+
+
+@jit
+def _compact(G: Array, slots: Array, covered: int) -> int:
+    """Keep the rows and columns `slots`, which ascend; return how many of them G covers."""
+    count = 0
+    for slot in slots:
+        count += slot < covered
+    for a in range(count):
+        source, target = G[slots[a]], G[a]
+        for b in range(count):
+            target[b] = source[np.uint64(slots[b])]
+    return count
+
+
+@jit
+def _keep_rows(copy: Array, slots: Array) -> None:
+    for slot in range(len(slots)):
+        if slots[slot] != slot:
+            source, target = copy[slots[slot]], copy[slot]
+            for i in range(len(target)):
+                target[i] = source[i]
+
+
+@jit
+def _copy_block(G: Array, slots: Array, block: Array) -> None:
+    for a in range(len(slots)):
+        source, target = G[slots[a]], block[a]
+        for b in range(len(slots)):
+            target[b] = source[np.uint64(slots[b])]
+
+
+@jit
+def _extend_from(whole: Array, members: Array, start: int, G: Array) -> None:
+    for a in range(start, len(members)):
+        source = whole[members[a]]
+        for b in range(a + 1):
+            G[a, b] = G[b, a] = source[members[b]]

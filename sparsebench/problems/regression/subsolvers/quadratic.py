@@ -1,0 +1,136 @@
+"""The squared loss with an ℓ₁ penalty on the working set, by the method that should cost least.
+
+There are three, each dearer to start and quicker to finish than the one before: coordinate descent
+on the columns, the same on their Gram matrix, and an exact active-set method. A method gives way to
+the next once it has cost, or is about to cost, as much as starting that one.
+"""
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot
+from sparsebench.kernels.columns import Gram
+from sparsebench.kernels.descent import L1, Accuracy, descend
+from sparsebench.kernels.quadratic import ALWAYS_PIVOT, sweeps_worth_a_factor
+from sparsebench.problems.regression.losses import Fit
+from sparsebench.problems.regression.penalties import Penalty, Selection
+from sparsebench.problems.regression.subsolvers import Request, Subsolver, in_correlations
+from sparsebench.problems.regression.subsolvers.hessians import Hessian, grown
+
+_MOST_SWEEPS = 2000  # in a round
+_FEWEST_SWEEPS = 8  # that are worth starting
+_DIGITS_PER_ROUND = 5
+_MANY_SWEEPS = 100  # if so many did not finish, descent is too slow on any matrix
+_FREE_DIGITS = 1e-4  # how far past the goal to go where that is nearly free
+
+
+class Quadratic(Subsolver):
+    def __init__(self, hessian: Hessian, penalty: Penalty) -> None:
+        super().__init__(hessian)
+        self._penalty = penalty
+        self._spent = 0.0  # on sweeps that a Gram matrix would have made cheaper
+        self._pace = 0.0  # sweeps per tenfold gain, as last seen
+        self._descent_has_failed = False
+        self._factor = Factor(np.empty((0, 0)), np.empty(0, np.int64), 0)
+        self._factor_edition = hessian.edition
+
+    def improve(self, members: Selection, x: Array, c: Array, fit: Fit, request: Request) -> None:
+        self.hessian.cover(members.columns)
+        request = in_correlations(request, self._penalty, members)
+        if sweeps := self._sweeps_on_columns():
+            self._descend_on_columns(members, x, c, request, sweeps)
+            return
+        self._spent, size = 0.0, len(x)
+        spare_sweeps = int(request.round_cost / _gram_sweep_cost(size))
+        if spare_sweeps > sweeps_worth_a_factor(size):
+            finest = min(request.goal, 1e-14 * request.lam)
+            request = request._replace(goal=max(_FREE_DIGITS * request.goal, finest))
+        may_descend = size > ALWAYS_PIVOT and not self._descent_has_failed
+        if may_descend and self._descend_on_gram(members, x, c, request, spare_sweeps):
+            return
+        self.solve_exactly(
+            members, x, c, request.lam, request.goal if spare_sweeps > size else request.enough
+        )
+
+    def _terms(self, members: Selection, lam: float) -> L1:
+        penalty, diagonal = self._penalty, self.hessian.diagonal
+        thresholds = np.empty(len(diagonal))
+        thresholds[:] = lam * penalty.weights_of(members)
+        return L1(thresholds, penalty.l2, not penalty.positive, diagonal)
+
+    def _price_of_gram(self) -> float:
+        size = len(self.hessian.members)
+        return self.hessian.gram_cost() + _gram_sweep_cost(size) * sweeps_worth_a_factor(size)
+
+    def _sweeps_on_columns(self) -> int:
+        """How many to allow; none if the Gram matrix is the better choice."""
+        if not self.hessian.gram_fits():
+            return _MOST_SWEEPS
+        if self._descent_has_failed:
+            return 0
+        affordable = (self._price_of_gram() - self._spent) / self.hessian.sweep_cost()
+        if affordable >= _MOST_SWEEPS:
+            return _MOST_SWEEPS
+        expected = max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace)
+        return int(affordable) if affordable > expected else 0
+
+    def _descend_on_columns(
+        self, members: Selection, x: Array, c: Array, request: Request, most: int
+    ) -> None:
+        hessian, sweep_cost = self.hessian, self.hessian.sweep_cost()
+        accuracy = Accuracy(
+            request.goal, request.enough, int(request.round_cost / sweep_cost), most
+        )
+        done, sweeps, self._pace = descend(
+            hessian.columns(),
+            self._terms(members, request.lam),
+            c,
+            x,
+            np.zeros(hessian.rows),
+            accuracy,
+        )
+        spent = sweeps * sweep_cost
+        self._spent += spent if done else max(spent, self._price_of_gram() / 2)
+        gram_is_no_cheaper = 3 * _gram_sweep_cost(len(x)) > sweep_cost
+        had_a_fair_chance = _MANY_SWEEPS < most < _MOST_SWEEPS
+        self._descent_has_failed = not done and had_a_fair_chance and gram_is_no_cheaper
+
+    def _descend_on_gram(
+        self, members: Selection, x: Array, c: Array, request: Request, spare_sweeps: int
+    ) -> bool:
+        G, most, image = self.hessian.gram(), sweeps_worth_a_factor(len(x)), np.zeros(len(x))
+        accuracy = Accuracy(request.goal, request.enough, min(spare_sweeps, most // 2), most)
+        done, _, pace = descend(Gram(G), self._terms(members, request.lam), c, x, image, accuracy)
+        c -= image
+        self._pace, self._descent_has_failed = pace or self._pace, not done
+        self._factor = self._factor._replace(size=0)
+        return done
+
+    def solve_exactly(
+        self, members: Selection, x: Array, c: Array, lam: float, goal: float
+    ) -> bool:
+        """By the active-set method, which keeps c current. False if the matrix was not definite."""
+        G, (R, support, size) = self.hessian.gram(), self._factor
+        if self._factor_edition != self.hessian.edition:
+            size, self._factor_edition = 0, self.hessian.edition
+        if len(R) < len(G):
+            R = grown(R, len(G), size)
+            support = np.concatenate((support, np.empty(len(G) - len(support), np.int64)))
+        size = pivot(G, self._terms(members, lam), c, x, goal, Factor(R, support, size))
+        self._factor = Factor(R, support, max(size, 0))
+        if size == NOT_DEFINITE:
+            self.hessian.make_more_definite()
+        return size != NOT_DEFINITE
+
+    def keep(self, slots: Array) -> None:
+        """Renumber the factor's slots. If one of them goes, so does the factor."""
+        R, support, size = self._factor
+        places = np.searchsorted(slots, support[:size])
+        survives = len(slots) > 0 and (slots.take(places, mode="clip") == support[:size]).all()
+        support[:size] = places
+        self._factor = Factor(R, support, size if survives else 0)
+        super().keep(slots)
+
+
+def _gram_sweep_cost(size: int) -> float:
+    return size * (10 + 0.15 * size) + 1
