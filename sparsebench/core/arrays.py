@@ -49,9 +49,16 @@ def as_floats(value: Any, name: str) -> Array:
         raise InputError(f"{name} must be a rectangular array of real numbers ({error})") from None
 
 
+def _largest_magnitude(array: Array) -> float:
+    """NaN if there is one."""
+    if array.ndim == 1 and array.flags.writeable:  # then positions are quicker to find than values
+        return float(max(array[array.argmax()], -array[array.argmin()]))
+    return float(max(array.max(), -array.min()))
+
+
 def require_finite(values: Matrix, name: str) -> None:
     array = values.data if is_sparse(values) else values
-    if array.size == 0 or (math.isfinite(array.min()) and math.isfinite(array.max())):
+    if array.size == 0 or math.isfinite(_largest_magnitude(array)):
         return
     where = np.argwhere(~np.isfinite(array))[0].tolist()
     if array is not values:
@@ -105,7 +112,7 @@ def as_dense(value: Matrix) -> Array:
 
 def require_target(A: Matrix, y: Array) -> None:
     """y must fit A, and be of a size whose square a double can hold."""
-    size = max(float(y.max()), -float(y.min()))
+    size = _largest_magnitude(y)
     if size and not 1e-140 < size < 1e140:
         raise InputError(
             f"y is of size {size:.0e}, and its squares would overflow or vanish; rescale it"

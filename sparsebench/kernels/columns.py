@@ -76,7 +76,7 @@ def _gram_dot(A: Gram, j: int, v: Array) -> float:
 
 
 def _centred_dot(A: CentredCsc, j: int, v: Array) -> float:
-    return column_dot(A.raw, j, v) - A.offsets[j] * v[-1]
+    return column_dot(A.raw, j, v) - A.offsets[j] * v[np.uint64(len(v) - 1)]
 
 
 column_dot = _by_storage(_dense_dot, _sparse_dot, _gram_dot, _centred_dot)
@@ -98,7 +98,7 @@ def _gram_add(A: Gram, j: int, alpha: float, out: Array) -> None:
 
 def _centred_add(A: CentredCsc, j: int, alpha: float, out: Array) -> None:
     column_add(A.raw, j, alpha, out)
-    out[-1] += alpha * A.offsets[j]
+    out[np.uint64(len(out) - 1)] += alpha * A.offsets[j]
 
 
 column_add = _by_storage(_dense_add, _sparse_add, _gram_add, _centred_add)

@@ -116,7 +116,7 @@ def accelerate(
     (tasks, size), rows, blocks = x.shape, image.shape[1], len(penalty.thresholds)
     goal, enough, least_sweeps, most_sweeps = accuracy
     last_x, last_image = x.copy(), image.copy()
-    step, change, total = np.empty(size), np.empty(rows), np.empty(rows)
+    step, change, total = np.empty(size), np.empty_like(image[0]), np.empty_like(image[0])
     order, live, state = np.arange(blocks), blocks, np.uint64(blocks)
     first, best, pace, streak, full = 0.0, np.inf, 0.0, 0, True
     for made in range(1, most_sweeps + 1):
@@ -155,10 +155,11 @@ def accelerate(
 
 @helper
 def _extrapolate(now: Array, before: Array, momentum: float) -> None:
+    factor = now.dtype.type(momentum)
     for i in range(len(now)):
         change = now[i] - before[i]
         before[i] = now[i]
-        now[i] += momentum * change
+        now[i] += factor * change
 
 
 @jit

@@ -9,6 +9,9 @@ from numba.extending import overload
 
 from sparsebench.kernels.jit import OPTIONS
 
+# They allocate nothing, so they can do without counting references, which would show in a sweep.
+_OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
+
 Implementations = dict[type, Callable[..., Any]]
 
 
@@ -22,7 +25,7 @@ def by_type(implementations: Implementations) -> Callable[..., Any]:
         is_array = isinstance(arguments[0], types.Array)
         return implementations[np.ndarray if is_array else arguments[0].instance_class]
 
-    overload(operation, strict=False, jit_options=OPTIONS)(choose)
+    overload(operation, strict=False, jit_options=_OPTIONS)(choose)
     # The kernel cache follows this name to the source that a caller depends on.
     operation.__module__ = next(iter(implementations.values())).__module__
     return operation

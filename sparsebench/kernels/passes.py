@@ -2,7 +2,8 @@
 
 A dense matrix is `stored` C-contiguous: with a row per column if it is column-major, and as it
 stands if it is row-major. Each column has its shift taken off as it is read, so a column with a
-huge mean keeps its digits and no centred copy is needed. `weights` is None where all are 1.
+huge mean keeps its digits and no centred copy is needed. `shifts` is None where all are
+0, and `weights`, `roots` and `factors` where all are 1; Numba then compiles no code for them.
 """
 
 import numpy as np
@@ -13,6 +14,16 @@ from sparsebench.kernels.columns import Csc
 from sparsebench.kernels.jit import helper, jit
 
 _TILE_ROWS = 32  # of a row-major matrix, which stay cached while each column is taken from them
+
+
+@helper
+def _shift(shifts: Array | None, j: int) -> float:
+    return 0.0 if shifts is None else shifts[j]
+
+
+@helper
+def _factor(factors: Array | None, j: int) -> float:
+    return 1.0 if factors is None else factors[j]
 
 
 @helper
@@ -30,14 +41,14 @@ def _nonzeros(which: Array, x: Array) -> tuple[Array, Array]:
 
 
 @jit
-def times_by_columns(stored: Array, shifts: Array, which: Array, x: Array) -> Array:
+def times_by_columns(stored: Array, shifts: Array | None, which: Array, x: Array) -> Array:
     """A[:, which] @ x. Four columns at a time quarter the traffic on the result."""
     used, values = _nonzeros(which, x)
     z = np.zeros(stored.shape[1])
     for t in range(0, len(used), 4):
         e, f, g, h = used[t], used[t + 1], used[t + 2], used[t + 3]
         a, b, c, d = stored[e], stored[f], stored[g], stored[h]
-        sa, sb, sc, sd = shifts[e], shifts[f], shifts[g], shifts[h]
+        sa, sb, sc, sd = _shift(shifts, e), _shift(shifts, f), _shift(shifts, g), _shift(shifts, h)
         xa, xb, xc, xd = values[t], values[t + 1], values[t + 2], values[t + 3]
         for i in range(len(z)):
             z[i] += xa * (a[i] - sa) + xb * (b[i] - sb) + xc * (c[i] - sc) + xd * (d[i] - sd)
@@ -45,15 +56,15 @@ def times_by_columns(stored: Array, shifts: Array, which: Array, x: Array) -> Ar
 
 
 @jit
-def correlate_by_columns(stored: Array, shifts: Array, which: Array, r: Array) -> Array:
+def correlate_by_columns(stored: Array, shifts: Array | None, which: Array, r: Array) -> Array:
     """A[:, which].T @ r. Four columns at a time share the loads of r."""
-    last = len(which) - 1
-    out = np.empty(len(which) + 3)
-    for t in range(0, len(which), 4):
+    count, last = len(which), len(which) - 1
+    out = np.empty(count + 3)
+    for t in range(0, count, 4):
         e, f = which[t], which[min(t + 1, last)]
         g, h = which[min(t + 2, last)], which[min(t + 3, last)]
         a, b, c, d = stored[e], stored[f], stored[g], stored[h]
-        sa, sb, sc, sd = shifts[e], shifts[f], shifts[g], shifts[h]
+        sa, sb, sc, sd = _shift(shifts, e), _shift(shifts, f), _shift(shifts, g), _shift(shifts, h)
         ca = cb = cc = cd = 0.0
         for i in range(len(r)):
             ca += (a[i] - sa) * r[i]
@@ -61,38 +72,43 @@ def correlate_by_columns(stored: Array, shifts: Array, which: Array, r: Array) -
             cc += (c[i] - sc) * r[i]
             cd += (d[i] - sd) * r[i]
         out[t], out[t + 1], out[t + 2], out[t + 3] = ca, cb, cc, cd
-    return out[: len(which)]
+    return out[:count]
 
 
 @jit
-def survey_by_columns(stored: Array, shifts: Array, weights: Array | None, r: Array) -> Array:
+def survey_by_columns(
+    stored: Array, shifts: Array | None, weights: Array | None, r: Array
+) -> Array:
     """Three rows: each column's product with r, its weighted sum, and its sum of squares."""
-    p = len(stored)
-    out = np.empty((3, p))
-    for e in range(0, p, 2):
-        f = min(e + 1, p - 1)
-        a, b, sa, sb = stored[e], stored[f], shifts[e], shifts[f]
-        ca = cb = ma = mb = qa = qb = 0.0
+    last = len(stored) - 1
+    out = np.zeros((3, last + 4))
+    for e in range(0, last + 1, 4):
+        f, g, h = min(e + 1, last), min(e + 2, last), min(e + 3, last)
+        a, b, c, d = stored[e], stored[f], stored[g], stored[h]
+        sa, sb, sc, sd = _shift(shifts, e), _shift(shifts, f), _shift(shifts, g), _shift(shifts, h)
+        ca = cb = cc = cd = ma = mb = mc = md = qa = qb = qc = qd = 0.0
         for i in range(len(r)):
-            u, v = a[i] - sa, b[i] - sb
-            wu, wv = (u, v) if weights is None else (weights[i] * u, weights[i] * v)
-            ca, ma, qa = ca + u * r[i], ma + wu, qa + wu * u
-            cb, mb, qb = cb + v * r[i], mb + wv, qb + wv * v
-        out[0, e], out[1, e], out[2, e] = ca, ma, qa
-        out[0, f], out[1, f], out[2, f] = cb, mb, qb
-    return out
+            ua, ub, uc, ud = a[i] - sa, b[i] - sb, c[i] - sc, d[i] - sd
+            w = 1.0 if weights is None else weights[i]
+            ca, cb, cc, cd = ca + ua * r[i], cb + ub * r[i], cc + uc * r[i], cd + ud * r[i]
+            ma, mb, mc, md = ma + w * ua, mb + w * ub, mc + w * uc, md + w * ud
+            qa, qb, qc, qd = qa + w * ua * ua, qb + w * ub * ub, qc + w * uc * uc, qd + w * ud * ud
+        out[0, e], out[0, e + 1], out[0, e + 2], out[0, e + 3] = ca, cb, cc, cd
+        out[1, e], out[1, e + 1], out[1, e + 2], out[1, e + 3] = ma, mb, mc, md
+        out[2, e], out[2, e + 1], out[2, e + 2], out[2, e + 3] = qa, qb, qc, qd
+    return out[:, : last + 1]
 
 
 @jit
 def gather_by_columns(
-    stored: Array, which: Array, means: Array, factors: Array, roots: Array | None, top: int,
+    stored: Array, which: Array, means: Array, factors: Array | None, roots: Array | None, top: int,
     out: Array,
 ) -> Array:  # fmt: skip
     """Write the rows from `top` on of the centred, scaled columns; return their squared norms."""
     squares, height = np.empty(len(which)), out.shape[1]
     for t in range(len(which)):
         source, target = stored[which[t], top : top + height], out[t]
-        mean, factor, total = means[t], factors[t], 0.0
+        mean, factor, total = means[t], _factor(factors, t), 0.0
         for i in range(height):
             value = (source[i] - mean) * (factor if roots is None else factor * roots[i])
             target[i] = value
@@ -102,7 +118,7 @@ def gather_by_columns(
 
 
 @jit
-def times_by_rows(stored: Array, shifts: Array, which: Array, x: Array) -> Array:
+def times_by_rows(stored: Array, shifts: Array | None, which: Array, x: Array) -> Array:
     used, values = _nonzeros(which, x)
     n, p = stored.shape
     z, spread = np.empty(n), np.zeros(p)
@@ -112,17 +128,17 @@ def times_by_rows(stored: Array, shifts: Array, which: Array, x: Array) -> Array
         row, total = stored[i], 0.0
         if 8 * len(used) > p:  # every cache line is read anyway
             for j in range(p):
-                total += (row[j] - shifts[j]) * spread[j]
+                total += (row[j] - _shift(shifts, j)) * spread[j]
         else:
             for t in range(len(used)):
                 place = np.uint64(used[t])
-                total += (row[place] - shifts[place]) * values[t]
+                total += (row[place] - _shift(shifts, place)) * values[t]
         z[i] = total
     return z
 
 
 @jit
-def correlate_by_rows(stored: Array, shifts: Array, which: Array, r: Array) -> Array:
+def correlate_by_rows(stored: Array, shifts: Array | None, which: Array, r: Array) -> Array:
     n, p = stored.shape
     out, whole = np.zeros(len(which)), np.zeros(p)
     for top in range(0, n, 4):
@@ -131,12 +147,12 @@ def correlate_by_rows(stored: Array, shifts: Array, which: Array, r: Array) -> A
         ra, rb, rc, rd = r[top], r[e] * (top + 1 < n), r[f] * (top + 2 < n), r[g] * (top + 3 < n)
         if 8 * len(which) > p:
             for j in range(p):
-                s = shifts[j]
+                s = _shift(shifts, j)
                 whole[j] += ra * (a[j] - s) + rb * (b[j] - s) + rc * (c[j] - s) + rd * (d[j] - s)
         else:
             for t in range(len(which)):
                 k = np.uint64(which[t])
-                s = shifts[k]
+                s = _shift(shifts, k)
                 out[t] += ra * (a[k] - s) + rb * (b[k] - s) + rc * (c[k] - s) + rd * (d[k] - s)
     for t in range(len(which)):
         out[t] += whole[which[t]]
@@ -144,7 +160,7 @@ def correlate_by_rows(stored: Array, shifts: Array, which: Array, r: Array) -> A
 
 
 @jit
-def survey_by_rows(stored: Array, shifts: Array, weights: Array | None, r: Array) -> Array:
+def survey_by_rows(stored: Array, shifts: Array | None, weights: Array | None, r: Array) -> Array:
     n, p = stored.shape
     out = np.zeros((3, p))
     products, sums, squares = out[0], out[1], out[2]
@@ -154,7 +170,7 @@ def survey_by_rows(stored: Array, shifts: Array, weights: Array | None, r: Array
         wa, wb = (1.0, 1.0) if weights is None else (weights[top], weights[e])
         wb *= top + 1 < n
         for j in range(p):
-            u, v = a[j] - shifts[j], b[j] - shifts[j]
+            u, v = a[j] - _shift(shifts, j), b[j] - _shift(shifts, j)
             products[j] += ra * u + rb * v
             sums[j] += wa * u + wb * v
             squares[j] += wa * u * u + wb * v * v
@@ -163,7 +179,7 @@ def survey_by_rows(stored: Array, shifts: Array, weights: Array | None, r: Array
 
 @jit
 def gather_by_rows(
-    stored: Array, which: Array, means: Array, factors: Array, roots: Array | None, top: int,
+    stored: Array, which: Array, means: Array, factors: Array | None, roots: Array | None, top: int,
     out: Array,
 ) -> Array:  # fmt: skip
     squares = np.zeros(len(which))
@@ -171,7 +187,7 @@ def gather_by_rows(
         tile = stored[top + first : top + first + _TILE_ROWS]
         for t in range(len(which)):
             target, j = out[t, first : first + _TILE_ROWS], np.uint64(which[t])
-            mean, factor, total = means[t], factors[t], 0.0
+            mean, factor, total = means[t], _factor(factors, t), 0.0
             for i in range(len(target)):
                 scale = factor if roots is None else factor * roots[first + i]
                 value = (tile[i, j] - mean) * scale
@@ -191,10 +207,10 @@ def times_sparse(A: Csc, rows: int, which: Array, x: Array) -> Array:
 
 
 @jit
-def correlate_sparse(A: Csc, which: Array, r: Array) -> Array:
-    out = np.empty(len(which))
-    for t in range(len(which)):
-        out[t] = columns.column_dot(A, which[t], r)
+def correlate_sparse(A: Csc, which: Array | None, r: Array) -> Array:
+    out = np.empty(len(A.starts) if which is None else len(which))
+    for t in range(len(out)):
+        out[t] = columns.column_dot(A, t if which is None else which[t], r)
     return out
 
 
@@ -215,12 +231,12 @@ def survey_sparse(A: Csc, weights: Array | None, r: Array) -> Array:
 
 @jit
 def gather_sparse(
-    A: Csc, which: Array, factors: Array, roots: Array | None, values: Array, rows: Array
+    A: Csc, which: Array, factors: Array | None, roots: Array | None, values: Array, rows: Array
 ) -> tuple[Array, Array]:
     """Write the scaled columns end to end. Returns their sums, weighted by `roots`, and squares."""
     sums, squares, place = np.empty(len(which)), np.empty(len(which)), np.uint64(0)
     for slot in range(len(which)):
-        factor, total, square = factors[slot], 0.0, 0.0
+        factor, total, square = _factor(factors, slot), 0.0, 0.0
         for t in range(A.starts[which[slot]], A.ends[which[slot]]):
             root = 1.0 if roots is None else roots[A.rows[t]]
             value = factor * root * A.values[t]

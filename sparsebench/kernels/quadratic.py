@@ -9,7 +9,7 @@ from sparsebench.kernels.columns import Gram
 from sparsebench.kernels.descent import L1, Accuracy, descend
 from sparsebench.kernels.jit import anywhere, helper
 
-ALWAYS_PIVOT = 48  # coordinates
+_ALWAYS_PIVOT = 48  # coordinates
 
 
 @helper
@@ -18,7 +18,7 @@ def minimise(
 ) -> tuple[int, bool]:
     """Improve x and c in place. Returns `pivot`'s result, and whether descent has failed."""
     size = len(x)
-    if not pivoting and size > ALWAYS_PIVOT:
+    if not pivoting and size > _ALWAYS_PIVOT:
         image = np.zeros(size)
         accuracy = Accuracy(goal, goal, 0, sweeps_worth_a_factor(size))
         done = descend(Gram(G), penalty, c, x, image, accuracy)[0]
@@ -32,4 +32,4 @@ def minimise(
 @anywhere
 def sweeps_worth_a_factor(size: int) -> int:
     """How many sweeps cost as much as factorising, and the first pivots after it."""
-    return 12 + size // 16 + size * size // 12_000
+    return 12 + size // 12

@@ -65,3 +65,21 @@ def largest(values: Array, count: int, floor: float) -> Array:
             chosen[found] = i
             found += 1
     return chosen[:found]
+
+
+@jit
+def count_outside(values: Array, members: Array, level: float) -> int:
+    """`count_above`, leaving out the positions `members`."""
+    count = count_above(values, level)
+    for j in members:
+        count -= abs(values[j]) > level
+    return count
+
+
+@jit
+def largest_outside(values: Array, members: Array, count: int, floor: float) -> Array:
+    """`largest`, leaving out the positions `members`."""
+    others = values.copy()
+    for j in members:
+        others[j] = 0.0
+    return largest(others, count, floor)

@@ -68,23 +68,24 @@ def borrowed() -> Iterator[int]:
             _loan.threads = 1
 
 
-def parts_for(nanoseconds: float) -> int:
-    """Into how many jobs to divide this much work, among the threads borrowed."""
-    return min(_loan.threads, 1 + int(nanoseconds / _WORTH_A_THREAD))
+def divide(
+    job: Callable[[int, int], Result], start: int, stop: int, cost: float, power: int = 1
+) -> list[Result]:
+    """`share` a job among the borrowed threads, if its `cost` in nanoseconds is worth that."""
+    if cost < _WORTH_A_THREAD or _loan.threads == 1:
+        return [job(start, stop)]
+    parts = min(_loan.threads, 1 + int(cost / _WORTH_A_THREAD))
+    return share(job, split(start, stop, parts, power))
 
 
 def share(job: Callable[[int, int], Result], bounds: Sequence[int]) -> list[Result]:
     """job(start, stop) for each pair of neighbouring bounds; this thread takes the first."""
-    if len(bounds) == 2:
-        return [job(*bounds)]
     others = [_helpers().submit(job, *bounds[i : i + 2]) for i in range(1, len(bounds) - 1)]
     return [job(*bounds[:2]), *(other.result() for other in others)]
 
 
 def split(start: int, stop: int, parts: int, power: int = 1) -> list[int]:
     """Bounds that divide the work evenly, when the work up to i grows as i ** power."""
-    if parts == 1:
-        return [start, stop]
     low, step = start**power, (stop**power - start**power) / parts
     inner = {round((low + step * part) ** (1 / power)) for part in range(1, parts)}
     return [start, *sorted(inner - {start, stop}), stop]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from sparsebench.kernels import columns, gram
+from sparsebench.kernels import columns, sparse_gram
 from sparsebench.kernels.select import largest, peak
 
 seeds = st.integers(0, 2**32)
@@ -15,7 +15,7 @@ def test_extending_a_sparse_gram_matrix(seed, n, p, density):
     A = rng.standard_normal((n, p)) * (rng.random((n, p)) < density * rng.random((n, 1)))
     start, G = rng.integers(p), np.full((p + 2, p + 5), np.nan)
     G[:start, :start] = A[:, :start].T @ A[:, :start]
-    gram.extend_sparse(columns.columns_of(sparse.csc_matrix(A)), n, start, G)
+    sparse_gram.extend(columns.columns_of(sparse.csc_matrix(A)), n, start, G)
     np.testing.assert_allclose(G[:p, :p], A.T @ A, atol=1e-9)
 
 

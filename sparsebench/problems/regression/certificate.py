@@ -52,8 +52,9 @@ def certify(
         objective = fit.value + value + penalty.ridge(x)
     else:
         # The dual point is r, shrunk until no pressure exceeds λ.
-        top, free = max(float(pressures.max()), lam), penalty.unpenalised_slots
-        gap = fit.gap(lam / top) + value - lam / top * float(np.vdot(x[free:], c[free:]))
+        top, free = max(float(pressures[pressures.argmax()]), lam), penalty.unpenalised_slots
+        alignment = float(np.vdot(x[free:], c[free:]) if free else np.vdot(x, c))
+        gap = fit.gap(lam / top) + value - lam / top * alignment
         objective, violation = fit.value + value, top / lam - 1
     if lam and is_inflated(objective, fit.value):
         hidden = _excess_size(penalty, lam, support, x, c, fit.value or objective)

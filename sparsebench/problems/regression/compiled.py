@@ -4,19 +4,22 @@ Costs, here and in the subsolvers, are rough nanoseconds on one core. Only their
 they are constants, so the solver takes the same decisions on every machine.
 """
 
-import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
-from sparsebench.kernels import blas, columns, gram, passes, threads
+from sparsebench.kernels import blas, columns, gram, passes, sparse_gram, threads
 from sparsebench.kernels.columns import CentredCsc, Columns, Csc
 from sparsebench.problems.regression.design import EVERY, Design, Index
 
 _DENSE_ENTRY_COST, _SPARSE_ENTRY_COST, _SPARSE_COLUMN_COST = 0.25, 0.5, 4.0
+_COLUMNS_PER_PASS = 16  # a dense Gram matrix of so many columns costs one pass over them
 _BAND_ROWS, _BAND_ENTRIES = 512, 50_000  # a band of rows has at least so many of each
+
+Combine = Callable[[list[Array]], Array]
 
 
 class CompiledDesign(Design, ABC):
@@ -24,23 +27,25 @@ class CompiledDesign(Design, ABC):
 
     pass_cost: float  # of correlating one vector with all the columns
 
-    @functools.cached_property
-    def _every(self) -> Array:
-        return np.arange(self.p)
-
     def _listed(self, columns: Index) -> Array:
-        return self._every if isinstance(columns, slice) else columns
+        return np.arange(self.p) if isinstance(columns, slice) else columns
 
-    def _parts(self, count: int, length: int) -> list[int]:
-        """How threads share `length` items, in a pass over `count` columns."""
-        return threads.split(0, length, threads.parts_for(self.pass_cost * count / self.p))
+    def _shared(
+        self, job: Callable[[int, int], Array], length: int, share: float, combine: Combine
+    ) -> Array:
+        """job(start, stop) over `length` items, in threads if its `share` of a pass is dear."""
+        parts = threads.divide(job, 0, length, share * self.pass_cost)
+        return parts[0] if len(parts) == 1 else combine(parts)
+
+    @abstractmethod
+    def gram_cost(self) -> float: ...
 
     @abstractmethod
     def gram(self) -> Array:
         """The Gram matrix of all the weighted, centred and scaled columns."""
 
-    def _factors_of(self, columns: Array) -> Array:
-        return np.ones(len(columns)) if self.factors is None else self.factors[columns]
+    def _factors_of(self, columns: Array) -> Array | None:
+        return None if self.factors is None else self.factors[columns]
 
 
 class DenseDesign(CompiledDesign):
@@ -56,11 +61,6 @@ class DenseDesign(CompiledDesign):
         super().__init__(A, weights, centred, standardized)
         self.stored = read_only(A if self.by_rows else A.T)
         self.pass_cost = _DENSE_ENTRY_COST * A.size
-        self._no_shifts = np.zeros(self.p)
-
-    @property
-    def _taken_off(self) -> Array:
-        return self._no_shifts if self.shifts is None else self.shifts
 
     def means_under(self, weights: Array | None, columns: Array) -> Array:
         """Where these columns are centred, in the data's units, if the rows have these weights."""
@@ -69,7 +69,8 @@ class DenseDesign(CompiledDesign):
         if weights is self.weights:
             return self.moments.means[columns]
         assert weights is not None
-        return self._taken_off[columns] + self._correlate(weights, columns) / weights.sum()
+        means = self._correlate(weights, columns) / weights.sum()
+        return means if self.shifts is None else means + self.shifts[columns]
 
     def gather(
         self, columns: Array, means: Array, roots: Array | None, out: Array, top: int = 0
@@ -78,23 +79,32 @@ class DenseDesign(CompiledDesign):
         kernel = passes.gather_by_rows if self.by_rows else passes.gather_by_columns
         return kernel(self.stored, columns, means, self._factors_of(columns), roots, top, out)
 
+    def gram_cost(self) -> float:
+        return self.pass_cost * self.p / _COLUMNS_PER_PASS
+
     def gram(self) -> Array:
+        def add_band(stored: Array, by_rows: bool, start: int, stop: int, G: Array) -> None:
+            if self.p <= gram.NARROW and not by_rows:
+                gram.add_narrow_band(stored, start, stop, G)
+            else:
+                gram.add_band(stored, by_rows, start, stop, G)
+
         def of_rows(start: int, stop: int) -> Array:
             G = np.zeros((self.p, self.p))
             if self.is_plain:
-                gram.add_band(self.stored, self.by_rows, start, stop, G)
+                add_band(self.stored, self.by_rows, start, stop, G)
                 return G
             height = max(_BAND_ROWS, _BAND_ENTRIES // self.p)
             for top in range(start, stop, height):
                 band = np.empty((self.p, min(height, stop - top)))
                 part = None if roots is None else roots[top : top + band.shape[1]]
-                self.gather(self._every, means, part, band, top)
-                gram.add_band(read_only(band), False, 0, band.shape[1], G)
+                self.gather(self._listed(EVERY), means, part, band, top)
+                add_band(read_only(band), False, 0, band.shape[1], G)
             return G
 
-        means = self.means_under(self.weights, self._every)
+        means = self.means_under(self.weights, self._listed(EVERY))
         roots = None if self.weights is None else np.sqrt(self.weights)
-        G = _total(threads.share(of_rows, self._parts(self.p**2 // 24, self.n)))
+        G = self._shared(of_rows, self.n, self.p / _COLUMNS_PER_PASS, _total)
         gram.mirror(G)
         return G
 
@@ -104,9 +114,10 @@ class ColumnMajorDesign(DenseDesign):
 
     def _sums(self, r: Array) -> Array:
         def of_columns(a: int, b: int) -> Array:
-            return passes.survey_by_columns(self.stored[a:b], self._taken_off[a:b], self.weights, r)
+            shifts = None if self.shifts is None else self.shifts[a:b]
+            return passes.survey_by_columns(self.stored[a:b], shifts, self.weights, r)
 
-        return _joined(threads.share(of_columns, self._parts(self.p, self.p)))
+        return self._shared(of_columns, self.p, 1.0, _joined)
 
     def _times(self, columns: Index, x: Array) -> Array:
         if x.ndim > 1:
@@ -114,22 +125,23 @@ class ColumnMajorDesign(DenseDesign):
         which = self._listed(columns)
 
         def of_columns(a: int, b: int) -> Array:
-            return passes.times_by_columns(self.stored, self._taken_off, which[a:b], x[a:b])
+            return passes.times_by_columns(self.stored, self.shifts, which[a:b], x[a:b])
 
-        return _total(threads.share(of_columns, self._parts(len(x), len(x))))
+        return self._shared(of_columns, len(x), len(x) / self.p, _total)
 
     def _correlate(self, r: Array, columns: Index) -> Array:
         if r.ndim > 1:
             return super()._correlate(r, columns)
-        which = self._listed(columns)
+        which = self._listed(columns) if self.shifts is not None or columns is not EVERY else None
+        count = self.p if which is None else len(which)
 
         def of_columns(a: int, b: int) -> Array:
-            if columns is EVERY and self.shifts is None:
-                blas.matvec(self.stored[a:b], False, r, c := np.empty(b - a))
-                return c
-            return passes.correlate_by_columns(self.stored, self._taken_off, which[a:b], r)
+            if which is not None:
+                return passes.correlate_by_columns(self.stored, self.shifts, which[a:b], r)
+            blas.matvec(self.stored[a:b], False, r, c := np.empty(b - a))
+            return c
 
-        return _joined(threads.share(of_columns, self._parts(len(which), len(which))))
+        return self._shared(of_columns, count, count / self.p, _joined)
 
 
 class RowMajorDesign(DenseDesign):
@@ -138,9 +150,9 @@ class RowMajorDesign(DenseDesign):
     def _sums(self, r: Array) -> Array:
         def of_rows(a: int, b: int) -> Array:
             weights = None if self.weights is None else self.weights[a:b]
-            return passes.survey_by_rows(self.stored[a:b], self._taken_off, weights, r[a:b])
+            return passes.survey_by_rows(self.stored[a:b], self.shifts, weights, r[a:b])
 
-        return _total(threads.share(of_rows, self._parts(self.p, self.n)))
+        return self._shared(of_rows, self.n, 1.0, _total)
 
     def _times(self, columns: Index, x: Array) -> Array:
         if x.ndim > 1:
@@ -148,9 +160,9 @@ class RowMajorDesign(DenseDesign):
         which = self._listed(columns)
 
         def of_rows(a: int, b: int) -> Array:
-            return passes.times_by_rows(self.stored[a:b], self._taken_off, which, x)
+            return passes.times_by_rows(self.stored[a:b], self.shifts, which, x)
 
-        return _joined(threads.share(of_rows, self._parts(min(8 * len(x), self.p), self.n)))
+        return self._shared(of_rows, self.n, min(8 * len(x) / self.p, 1.0), _joined)
 
     def _correlate(self, r: Array, columns: Index) -> Array:
         if r.ndim > 1:
@@ -158,9 +170,9 @@ class RowMajorDesign(DenseDesign):
         which = self._listed(columns)
 
         def of_rows(a: int, b: int) -> Array:
-            return passes.correlate_by_rows(self.stored[a:b], self._taken_off, which, r[a:b])
+            return passes.correlate_by_rows(self.stored[a:b], self.shifts, which, r[a:b])
 
-        return _total(threads.share(of_rows, self._parts(min(8 * len(which), self.p), self.n)))
+        return self._shared(of_rows, self.n, min(8 * len(which) / self.p, 1.0), _total)
 
 
 class SparseDesign(CompiledDesign):
@@ -191,7 +203,9 @@ class SparseDesign(CompiledDesign):
     def _correlate(self, r: Array, columns: Index) -> Array:
         if r.ndim > 1:
             return super()._correlate(r, columns)
-        return passes.correlate_sparse(self.stored, self._listed(columns), r)
+        return passes.correlate_sparse(
+            self.stored, None if isinstance(columns, slice) else columns, r
+        )
 
     def select(self, which: Array, weights: Array | None) -> tuple[CentredCsc, Array]:
         """These columns under these row weights, and their squared norms.
@@ -219,18 +233,21 @@ class SparseDesign(CompiledDesign):
         raw = Csc(*map(read_only, (values, rows, bounds[:-1], bounds[1:])))
         return CentredCsc(raw, offsets), np.maximum(squares - offsets**2, 1e-14 * squares)
 
+    def gram_cost(self) -> float:
+        return sparse_gram.cost(self.stored, self.n, 0) + 2 * self.p**2
+
     def gram(self) -> Array:
         G = np.empty((self.p, self.p))
         if self.is_plain:
-            gram.extend_sparse(self.stored, self.n, 0, G)
+            sparse_gram.extend(self.stored, self.n, 0, G)
         else:
-            self.extend_gram(self.select(self._every, self.weights)[0], 0, G)
+            self.extend_gram(self.select(self._listed(EVERY), self.weights)[0], 0, G)
         return G
 
     def extend_gram(self, selected: CentredCsc, start: int, G: Array) -> None:
-        gram.extend_sparse(selected.raw, self.n, start, G)
+        sparse_gram.extend(selected.raw, self.n, start, G)
         if self.centred:
-            gram.centre(G, start, selected.offsets)
+            sparse_gram.centre(G, start, selected.offsets)
 
 
 def _total(parts: list[Array]) -> Array:
@@ -238,7 +255,7 @@ def _total(parts: list[Array]) -> Array:
 
 
 def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+    return np.concatenate(parts, axis=-1)
 
 
 def compiled(design: Design) -> CompiledDesign:

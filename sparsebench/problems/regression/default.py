@@ -1,6 +1,7 @@
 """The default solver: the outer loop, with the evaluator and the subsolver that suit the problem."""
 
 import contextlib
+import math
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -12,11 +13,13 @@ from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Scores
 from sparsebench.core.solver import last, stops_itself, supports
 from sparsebench.kernels import threads
+from sparsebench.kernels.select import peak
 from sparsebench.problems.regression import FEATURES
 from sparsebench.problems.regression.compiled import gram_pays
 from sparsebench.problems.regression.design import EVERY, by_row
 from sparsebench.problems.regression.evaluators import ByGram, ByPasses, Evaluator, own_copy
 from sparsebench.problems.regression.losses import Squared
+from sparsebench.problems.regression.narrow import is_narrow, solve_narrow
 from sparsebench.problems.regression.penalties import L1
 from sparsebench.problems.regression.problem import Regression, certificate_in, scores_of
 from sparsebench.problems.regression.span import can_factorise
@@ -27,8 +30,9 @@ from sparsebench.problems.regression.working_set import WorkingSet
 
 Iterates = Generator[Array, None, Scores]
 
-_WORTH_BORROWING = 25_000  # the cost of a pass; below it, BLAS starts no threads
-_COLUMNS_PER_SOLVE = 48  # AᵀA costs about p/24 passes over A, and saves two in each solve
+_WORTH_BORROWING = 50_000  # the cost of a pass; below it, BLAS starts no threads
+# What the whole Gram matrix saves; a smaller λ takes more rounds.
+_PASSES_PER_SOLVE, _PASSES_PER_DECADE = 2, 5
 _ORDINARY_STALL = 1e-11  # an error that rounding can leave on well-conditioned data
 _ROUNDING_COSINE = 1e-12  # this small, it hides nothing that QR could find
 _LARGEST_EXACT_SUPPORT = 2000  # for following the path instead, after a stall
@@ -38,10 +42,14 @@ _LARGEST_EXACT_SUPPORT = 2000  # for following the path instead, after a stall
 @stops_itself
 def working_set(problem: Regression) -> Iterates:
     """Working sets with coordinate descent or Newton steps, chosen by cost; the fastest."""
+    problem = own_copy(problem)
     if problem.is_least_squares:
-        return (yield from least_squares(own_copy(problem)))
+        return (yield from least_squares(problem))
+    if is_narrow(problem) and (found := solve_narrow(problem)):
+        yield (x := problem.in_data_units(found[0]))
+        return {**scores_of(found[1], x), "intercept": problem.intercept_at(x)}
     work = yield from solve_with(subsolver_for, problem)
-    problem, x, error = work.problem, work.solution(), work.certificate.error
+    x, error = work.solution(), work.certificate.error
     hides_little = not problem.is_unpenalised or error <= _ROUNDING_COSINE
     if error <= max(problem.tol, _ORDINARY_STALL) and hides_little:
         return {**scores_of(work.certificate, work.x), "intercept": problem.intercept_at(x)}
@@ -53,13 +61,17 @@ def subsolver_for(evaluator: Evaluator, single: bool) -> Subsolver:
 
 
 def evaluator_for(problem: Regression, solves: int) -> Evaluator:
-    design = problem.design
-    narrow = design.p < _COLUMNS_PER_SOLVE * solves and 2 * design.p <= design.n
-    # The Gram matrix gives no r, which these need.
-    needs_r = problem.penalty.unpenalised_slots or problem.is_unpenalised
-    if narrow and isinstance(problem.loss, Squared) and not needs_r and gram_pays(design.A):
-        return ByGram(problem)
-    return ByPasses(problem)
+    """For so many solves, down to the problem's λ."""
+    by_passes = ByPasses(problem)
+    design = by_passes.design
+    # The Gram matrix gives no r, which unpenalised columns need.
+    needs_r = problem.penalty.unpenalised_slots or problem.lam == 0
+    if 2 * design.p > design.n or needs_r or not isinstance(problem.loss, Squared):
+        return by_passes
+    decades = math.log10(max(peak(by_passes.pressures) / problem.lam, 1.0))
+    saved = _PASSES_PER_SOLVE * (solves + 1) + _PASSES_PER_DECADE * min(decades, 3)
+    pays = design.gram_cost() < saved * by_passes.cost and gram_pays(design.A)
+    return ByGram(by_passes) if pays else by_passes
 
 
 def using_threads(problem: Regression) -> contextlib.AbstractContextManager[Any]:
@@ -68,9 +80,9 @@ def using_threads(problem: Regression) -> contextlib.AbstractContextManager[Any]
 
 
 def solve_with(
-    make_subsolver: Callable[[Evaluator, bool], Subsolver], posed: Regression
+    make_subsolver: Callable[[Evaluator, bool], Subsolver], problem: Regression
 ) -> Generator[Array, None, WorkingSet]:
-    problem = own_copy(posed)
+    """Run the outer loop on a solver's `own_copy` of a problem, and yield after each round."""
     with using_threads(problem):
         evaluator = evaluator_for(problem, solves=1)
         work = yield from _run(evaluator, make_subsolver)

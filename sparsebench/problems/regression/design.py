@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, as_dense, is_sparse
+from sparsebench.core.arrays import Array, Matrix, as_dense, is_sparse, read_only
 
 Index = Array | slice
 EVERY = slice(None)
 
 _LARGE_MEAN = 100  # standard deviations; products with such a column would lose digits
-_CHUNK_ENTRIES = 1_000_000
+_CHUNK_ENTRIES, _CHUNK_COLUMNS = 100_000, 16  # a chunk has at least so many of each
 
 
 class Moments(NamedTuple):
@@ -54,7 +54,7 @@ class Design:
     @property
     def moments(self) -> Moments:
         if self._moments is None:
-            self.survey(np.zeros(self.n))
+            self.survey(read_only(np.zeros(self.n)))
         assert self._moments is not None
         return self._moments
 
@@ -130,7 +130,7 @@ class Design:
 
     def _chunks(self, columns: Index) -> Iterator[tuple[slice, Array]]:
         """Shifted copies of dense columns, a few at a time, each with its place among them."""
-        columns, width = np.arange(self.p)[columns], max(_CHUNK_ENTRIES // self.n, 1)
+        columns, width = np.arange(self.p)[columns], max(_CHUNK_ENTRIES // self.n, _CHUNK_COLUMNS)
         for start in range(0, len(columns), width):
             part = columns[start : start + width]
             block = self.A[:, part]
@@ -155,7 +155,7 @@ class Design:
             return False
         if self.shifts is not None:
             return True
-        few = not isinstance(columns, slice) and 8 * len(columns) < self.p
+        few = not isinstance(columns, slice) and 3 * len(columns) < self.p
         return few and bool(self.A.flags.f_contiguous) and self.A.size > 50_000
 
     def _times(self, columns: Index, x: Array) -> Array:
@@ -168,7 +168,7 @@ class Design:
             return np.asarray(self.matrix[:, columns] @ x)
         spread = np.zeros((self.p, *x.shape[1:]))
         spread[columns] = x
-        return np.asarray(self.matrix @ spread)
+        return np.asarray(self.matrix @ spread if self.sparse else (spread.T @ self.A.T).T)
 
     def _correlate(self, r: Array, columns: Index) -> Array:
         if self._is_read_in_chunks(columns):
@@ -176,4 +176,4 @@ class Design:
             return np.concatenate(parts) if parts else r[:0]
         if self.sparse and not isinstance(columns, slice) and 2 * len(columns) < self.p:
             return np.asarray(self.matrix[:, columns].T @ r)
-        return np.asarray(self.matrix.T @ r)[columns]
+        return np.asarray(self.matrix.T @ r if self.sparse else (r.T @ self.A).T)[columns]

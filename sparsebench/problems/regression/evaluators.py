@@ -1,5 +1,6 @@
 """The loss and the correlations c = Aᵀr at the iterate, from passes over A or from its Gram matrix."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 
@@ -8,8 +9,8 @@ import numpy as np
 from sparsebench.core.arrays import Array, require_finite
 from sparsebench.core.errors import InputError
 from sparsebench.kernels.jit import jit
+from sparsebench.kernels.select import peak
 from sparsebench.problems.regression.compiled import CompiledDesign, SparseDesign, compiled
-from sparsebench.problems.regression.design import by_row
 from sparsebench.problems.regression.losses import Fit, SquaredFit
 from sparsebench.problems.regression.penalties import Selection
 from sparsebench.problems.regression.problem import Regression
@@ -23,6 +24,7 @@ from sparsebench.problems.regression.subsolvers.hessians import (
 _WORTH_BOUNDING = 100_000  # the cost of a pass
 _MOSTLY_ALL = 0.8  # past this share of the groups, a whole pass is as quick
 _GRAM_ROUNDING = 2e-15
+_CENTRING_LOSS = 100  # a mean that is not large enough to be shifted still costs digits
 
 
 def own_copy(problem: Regression) -> Regression:
@@ -65,12 +67,6 @@ class Evaluator(ABC):
         everything = self.penalty.everything
         self.c, self.pressures = c, self.penalty.pressures(c[everything.columns], everything)
 
-    def _require_finite(self, c: Array) -> None:
-        if not math.isfinite(c.max() - c.min()):
-            # A NaN or infinity in A reaches Aᵀy, so clean input is spared a pass to look for one.
-            require_finite(self.design.A, "A")
-            raise InputError("Aᵀy overflows; rescale A or y")
-
 
 class ByPasses(Evaluator):
     """A column is read again only if its pressure may have passed λ since it was last read.
@@ -84,29 +80,31 @@ class ByPasses(Evaluator):
         self.cost = self.design.pass_cost * math.sqrt(problem.size / self.design.p)
         self._keeps_bounds = self.cost > _WORTH_BOUNDING
         self._doubts = np.zeros(self.penalty.count)
-        self._has_moved = False
+        design = self.design
+        self.fit = problem.loss.fit_at_zero()
+        needs_moments = self._keeps_bounds or not design.is_plain
+        self._set(design.survey(self.fit.r) if needs_moments else design.correlate(self.fit.r))
+        if not math.isfinite(peak(self.c.ravel())):
+            # A NaN or infinity in A reaches Aᵀy, so clean input is spared a pass to look for one.
+            require_finite(design.A, "A")
+            raise InputError("Aᵀy overflows; rescale A or y")
+
+    @functools.cached_property
+    def _reaches(self) -> Array:
+        """How far each pressure can move when r moves by 1."""
+        everything = self.penalty.everything
+        return self.penalty.pressures(self.design.moments.norms[everything.columns], everything)
 
     def move(self, support: Selection, x: Array, fit: Fit | None = None) -> None:
-        design, penalty = self.design, self.penalty
-        if not self._has_moved and len(x):
-            self._require_finite(design.moments.norms)
-        if fit is None or penalty.unpenalised_slots:
+        if fit is None or self.penalty.unpenalised_slots:
             fit = self.problem.fit_at(support, x)
-        if not self._has_moved:
-            needs_moments = self._keeps_bounds or not design.is_plain
-            c = design.survey(fit.r) if needs_moments else design.correlate(fit.r)
-            self._require_finite(c)
-            self._set(c)
-            if self._keeps_bounds:
-                norms = design.moments.norms[penalty.everything.columns]
-                self._reaches = penalty.pressures(norms, penalty.everything)
-        elif self._keeps_bounds:
+        if self._keeps_bounds:
             old, new = map(self.problem.loss.unweighted, (self.fit.r, fit.r))
             _drift(old.ravel(), new.ravel(), self._reaches, self.pressures, self._doubts)
             self._doubts[support.groups] = math.inf
         else:
-            self._set(design.correlate(fit.r))
-        self.fit, self._has_moved = fit, True
+            self._set(self.design.correlate(fit.r))
+        self.fit = fit
 
     def resolve(self, groups: Array, lam: float = math.inf) -> None:
         if not self._keeps_bounds:
@@ -122,9 +120,10 @@ class ByPasses(Evaluator):
             self._doubts[doubtful] = 0.0
 
     def visit(self, support: Selection, X: Array) -> tuple[list[Fit], Array]:
-        Z = np.ascontiguousarray(self.design.times(support.columns, X.T).T)
+        used = X.any(axis=0)
+        Z = np.ascontiguousarray(self.design.times(support.columns[used], X.T[used]).T)
         fits = [self.problem.loss.fit(z) for z in Z]
-        C = self.design.correlate(np.array([fit.r for fit in fits]).T).T
+        C = np.ascontiguousarray(self.design.correlate(np.array([fit.r for fit in fits]).T).T)
         self.fit = fits[-1]
         self._set(C[-1].copy())
         self._doubts[:] = 0.0
@@ -139,18 +138,15 @@ class ByPasses(Evaluator):
 class ByGram(Evaluator):
     """For the squared loss on tall data: once AᵀA is known, A itself is never read again."""
 
-    def __init__(self, problem: Regression) -> None:
-        super().__init__(problem)
-        zero = problem.loss.fit_at_zero()
-        design = self.design
-        self._at_zero = design.correlate(zero.r) if design.is_plain else design.survey(zero.r)
-        self._require_finite(self._at_zero)
-        self._loss_at_zero = zero.value
-        self.gram = design.gram()
-        self.cost = 0.2 * design.p * problem.size
+    def __init__(self, at_zero: ByPasses) -> None:
+        super().__init__(at_zero.problem)
+        self.fit, self.c, self.pressures = at_zero.fit, at_zero.c, at_zero.pressures
+        self._at_zero, self._loss_at_zero = self.c, self.fit.value
+        self.gram = self.design.gram()
+        self.cost = 0.2 * self.design.p * self.problem.size
 
     def move(self, support: Selection, x: Array, fit: Fit | None = None) -> None:
-        c = self._at_zero - self.gram[support.columns].T @ x if len(x) else self._at_zero
+        c = self._at_zero - self.gram.take(support.columns, 0).T.dot(x)
         self.fit = self._fit(support, x, c)
         self._set(c)
 
@@ -169,15 +165,29 @@ class ByGram(Evaluator):
         return KnownHessian(self.design, self.gram)
 
     def is_reliable(self, support: Selection, x: Array, objective: float) -> bool:
-        """With AᵀA, a residual is a difference of large terms, and their rounding goes unseen."""
-        problem, norms = self.problem, np.sqrt(self.gram.diagonal())
-        size = math.sqrt(2 * self._loss_at_zero) + by_row(norms[support.columns], np.abs(x)).sum()
-        noise = _GRAM_ROUNDING * size
-        if noise * size > problem.tol * objective:
-            return False
-        everything = self.penalty.everything
-        reach = self.penalty.pressures(norms[everything.columns], everything).max()
-        return bool(noise * reach <= problem.tol * problem.lam)
+        return gram_is_reliable(
+            self.problem, self._norms, self._loss_at_zero, support, x, objective
+        )
+
+    @functools.cached_property
+    def _norms(self) -> Array:
+        return np.sqrt(self.gram.diagonal())
+
+
+def gram_is_reliable(
+    problem: Regression,
+    norms: Array,
+    loss_at_zero: float,
+    support: Selection,
+    x: Array,
+    objective: float,
+) -> bool:
+    """With AᵀA, a residual is a difference of large terms, and their rounding goes unseen."""
+    terms = norms[support.columns].dot(np.abs(x) if x.ndim == 1 else np.abs(x).sum(axis=1))
+    size, everything = math.sqrt(2 * loss_at_zero) + float(terms), problem.penalty.everything
+    noise = _GRAM_ROUNDING * size * (_CENTRING_LOSS if problem.intercept else 1)
+    reach = peak(problem.penalty.pressures(norms[everything.columns], everything))
+    return noise * size <= problem.tol * objective and noise * reach <= problem.tol * problem.lam
 
 
 @jit

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsebench.core.arrays import Array
+from sparsebench.core.arrays import Array, read_only
 from sparsebench.problems.regression.design import by_row
 
 
@@ -75,6 +75,10 @@ class Squared(Loss):
     def target(self) -> Array:
         return self._level_and_target[1] if self.has_intercept else self.y
 
+    def fit_at_zero(self) -> SquaredFit:
+        r = self.target if self.weights is None else by_row(self.weights, self.target)
+        return SquaredFit(0.5 * float(np.vdot(r, self.target)), read_only(r), self.level)
+
     def fit(self, z: Array) -> SquaredFit:
         errors, intercept = self.target - z, self.level
         if self.has_intercept:
@@ -82,4 +86,5 @@ class Squared(Loss):
             errors -= rest
             intercept = intercept + rest
         r = errors if self.weights is None else by_row(self.weights, errors)
+        r.setflags(write=False)  # as y is, so that kernels are compiled for one type
         return SquaredFit(0.5 * float(np.vdot(r, errors)), r, intercept)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.select import largest
+from sparsebench.kernels.select import largest_outside
 from sparsebench.problems.regression.certificate import UNKNOWN, Certificate
 from sparsebench.problems.regression.default import evaluator_for, subsolver_for, using_threads
 from sparsebench.problems.regression.evaluators import ByGram, own_copy
@@ -25,7 +25,7 @@ class Path:
 
     def __init__(self, posed: Regression, lams: Array, x: Array) -> None:
         self.problem, self.lams, self.x = own_copy(posed), lams, x
-        self.problem.lam = float(lams[0])
+        self.problem.lam = float(lams[-1])
         self.certificates = [UNKNOWN] * len(lams)
         self.iterations = 0
 
@@ -51,7 +51,7 @@ class Path:
 
     def _store(self, i: int, x: Array, certificate: Certificate) -> None:
         members, self._pending[i] = self._work.members, False
-        self.x[i, members.columns] = x
+        self.x[i][members.columns] = x
         if self._work.evaluator.is_reliable(members, x, certificate.objective):
             self.certificates[i] = certificate
 
@@ -70,8 +70,8 @@ class Path:
         work.evict(0.9 * level, work.nonzeros())
         priorities = work.evaluator.pressures / level * _NEARLY_VIOLATING
         for _ in range(_ATTEMPTS):
-            priorities[work.members.groups] = 0.0
-            work.admit(largest(priorities, _LEAST_ADMITTED + work.nonzeros(), _NEARLY_VIOLATING))
+            count = _LEAST_ADMITTED + work.nonzeros()
+            work.admit(largest_outside(priorities, work.members.groups, count, _NEARLY_VIOLATING))
             self.iterations += 1
             if (X := self._follow(batch)) is None:
                 return
@@ -85,15 +85,13 @@ class Path:
         work, members = self._work, self._work.members
         assert isinstance(work.subsolver, Quadratic)
         work.subsolver.hessian.cover(members.columns)
-        c, X = work.evaluator.c[members.columns], np.empty((len(batch), len(work.x)))
         accuracy = min(max(0.1 * self.problem.tol, 1e-15), 1e-9)
         if self.problem.penalty_weights is not None:
             accuracy *= float(self.problem.penalty_weights[members.groups].min(initial=1.0))
-        for row, lam in enumerate(self.lams[batch].tolist()):
-            if not work.subsolver.solve_exactly(members, work.x, c, lam, accuracy * lam):
-                work.evaluator.move(members, work.x)
-                return None
-            X[row] = work.x
+        stops = self.lams[batch, None] * [1.0, accuracy]
+        X = work.subsolver.follow(members, work.x, work.evaluator.c[members.columns], stops)
+        if X is None:
+            work.evaluator.move(members, work.x)
         return X
 
     def _check(self, batch: Array, X: Array) -> Array:

@@ -72,9 +72,12 @@ class Penalty(ABC):
 
     def weighted_norm(self, x: Array, selection: Selection) -> float:
         norms = self.norms(x, selection)
-        return float(
-            norms.sum() if self.weights is None else norms @ self.weights[selection.groups]
-        )
+        if self.weights is None:
+            return float(np.add.reduce(norms))
+        return float(norms.dot(self.weights[selection.groups]))
+
+    def nonzeros(self, x: Array, selection: Selection) -> int:
+        return int(np.count_nonzero(self.norms(x, selection)))
 
     def ridge(self, x: Array) -> float:
         return 0.5 * self.l2 * float(np.vdot(x, x)) if self.l2 else 0.0

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.select import count_above, largest, peak
+from sparsebench.kernels.select import count_outside, largest_outside, peak
 from sparsebench.problems.regression.certificate import UNKNOWN, Certificate
 from sparsebench.problems.regression.evaluators import Evaluator
 from sparsebench.problems.regression.subsolvers import Request, Subsolver
@@ -22,6 +22,7 @@ _STAGE = 0.2  # λ comes down by this factor at a time, where it comes down in s
 _SATURATING = 1.5  # columns per row, from which the support may well fill the rows
 _SMALLEST_BATCH, _LARGEST_FIRST_BATCH = 10, 150  # columns
 _NEARLY_ALL_USED = 0.85  # of the set: then the next batch is doubled
+_CROWDED, _SMALL_SET = 1.3, 160  # groups per non-zero, and in all, past which some are evicted
 _TALL = 4  # rows per column
 _MANY_VIOLATORS = 0.05  # per non-zero: then the set is far from final
 _ROUGH, _CLOSE = 0.1, 1e-3  # of the worst violation, which may remain after a round
@@ -67,7 +68,8 @@ class WorkingSet:
             start = self.problem.start()
             self.members = self.penalty.support(start)
             self.x = start[self.members.columns]
-        evaluator.move(self.members, self.x)
+        if len(self.x):
+            evaluator.move(self.members, self.x)
 
     def solution(self) -> Array:
         """x over all the columns, in the data's units."""
@@ -122,7 +124,7 @@ class WorkingSet:
         return peak(pressures)
 
     def nonzeros(self) -> int:
-        return int(np.count_nonzero(self.penalty.norms(self.x, self.members)))
+        return self.penalty.nonzeros(self.x, self.members)
 
     def _allowed_violation(self, top: float) -> float:
         """If the optimality conditions hold within v, the gap is under 2v‖x‖₁ + ½(v‖r‖/λ)²."""
@@ -137,13 +139,12 @@ class WorkingSet:
 
     def _admit_violators(self, lam: float, goal: float, nonzeros: int) -> int:
         """Admit the worst of them, and count them all."""
-        outside = self.evaluator.pressures.copy()
-        outside[self.members.groups] = 0.0
-        violators = count_above(outside, lam + goal)
+        pressures, groups = self.evaluator.pressures, self.members.groups
+        violators = count_outside(pressures, groups, lam + goal)
         if violators:
             count, level = self._batch(lam, violators, nonzeros)
             self.evict(level, nonzeros)
-            self.admit(largest(outside, count, level))
+            self.admit(largest_outside(pressures, groups, count, level))
         return violators
 
     def _batch(self, lam: float, violators: int, nonzeros: int) -> tuple[int, float]:
@@ -173,11 +174,11 @@ class WorkingSet:
     def evict(self, level: float, nonzeros: int) -> None:
         """On wide data, drop the groups at zero whose pressure has fallen to `level`, if many."""
         design, members = self.problem.design, self.members
-        if design.n >= design.p or len(members.groups) <= 1.3 * nonzeros + 16:
+        if design.n >= design.p or len(members.groups) <= max(_CROWDED * nonzeros, _SMALL_SET):
             return
         stays = self.penalty.norms(self.x, members) > 0
         stays |= self.evaluator.pressures[members.groups] > level
         stays[: len(self.penalty.unpenalised)] = True
-        slots = np.flatnonzero(self.penalty.spread(stays, members, members.columns))
+        (slots,) = self.penalty.spread(stays, members, members.columns).nonzero()
         self.members, self.x = self.penalty.select(members.groups[stays]), self.x[slots]
         self.subsolver.keep(slots)

@@ -12,15 +12,16 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array
-from sparsebench.kernels import columns, gram, threads
+from sparsebench.kernels import columns, gram, sparse_gram, threads
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import jit
 
 # Added to the Gram matrix, relative to its diagonal: just above the rounding in each precision.
-_SINGLE_SHIFT, _LARGEST_SINGLE_SHIFT, _DOUBLE_SHIFT = 2e-6, 1e-4, 1e-13
+_SINGLE_SHIFT, _LARGEST_SINGLE_SHIFT, DOUBLE_SHIFT = 2e-6, 1e-4, 1e-13
 _SINGLE_FROM_ROWS = 400
 _SINGLE_RANGE = 1e-24, 1e24  # of squared norms
-_NEARLY_SINGULAR = 0.9  # slots per row, past which single precision cannot hold the Gram matrix
+_NEARLY_SINGULAR = 0.93  # non-zeros per row
+_CACHED_BYTES = 12e6
 _ALWAYS_FITS = 1000  # slots
 
 
@@ -37,7 +38,7 @@ class Hessian(ABC):
         self.edition = 0  # changes whenever what was derived from the Gram matrix is void
         self._gram = np.empty((0, 0))
         self._in_gram = 0  # slots that it covers
-        self._shift = _SINGLE_SHIFT if self.single else _DOUBLE_SHIFT
+        self._shift = _SINGLE_SHIFT if self.single else DOUBLE_SHIFT
 
     def cover(self, members: Array) -> None:
         """Take in the columns that follow those it has."""
@@ -61,11 +62,16 @@ class Hessian(ABC):
         self._load(0)
         self._discard_gram()
 
+    def suit_precision_to(self, x: Array) -> None:
+        """A support that nearly fills the rows has a Gram matrix that is nearly singular."""
+        if self.single and np.count_nonzero(x) > _NEARLY_SINGULAR * self.design.n * (
+            x.size / len(x)
+        ):
+            self.use_double()
+
     def gram(self) -> Array:
         """The Gram matrix, in the top-left corner of a larger array."""
         size = len(self.members)
-        if self.single and size > _NEARLY_SINGULAR * self.design.n:
-            self.use_double()
         if self._in_gram < size:
             if size > len(self._gram):
                 room = min(size + max(size // 2, 64), self.design.p)
@@ -115,11 +121,15 @@ class Hessian(ABC):
 
     def _discard_gram(self) -> None:
         self._in_gram = 0
-        self._shift = _SINGLE_SHIFT if self.single else _DOUBLE_SHIFT
+        self._shift = _SINGLE_SHIFT if self.single else DOUBLE_SHIFT
         self.edition += 1
 
     def columns(self) -> Columns:
         raise NotImplementedError
+
+    def blank_image(self, *tasks: int) -> Array:
+        """Zeros, for `columns` to act on."""
+        return np.zeros((*tasks, self.rows), np.float32 if self.single else np.float64)
 
     def sweep_cost(self) -> float:
         """Of using every column twice."""
@@ -168,8 +178,8 @@ class DenseHessian(Hessian):
                 self.members[a:b], means[a - start : b - start], roots, self._copy[a:b]
             )
 
-        bounds = threads.split(start, size, threads.parts_for(0.4 * design.n * (size - start)))
-        self.diagonal = np.concatenate((self.diagonal[:start], *threads.share(gather, bounds)))
+        squares = threads.divide(gather, start, size, 0.4 * design.n * (size - start))
+        self.diagonal = np.concatenate((self.diagonal[:start], *squares))
         if self.single and _is_outside(self.diagonal, *_SINGLE_RANGE):
             self.use_double()
 
@@ -177,9 +187,10 @@ class DenseHessian(Hessian):
         _keep_rows(self._copy, slots)
 
     def _extend_gram(self, start: int, G: Array) -> None:
-        parts = threads.parts_for(self.gram_cost())
-        bounds = threads.split(start, len(self.members), parts, power=2)
-        threads.share(lambda a, b: gram.extend_dense(self._copy[:b], a, G), bounds)
+        def extend(a: int, b: int) -> None:
+            gram.extend_dense(self._copy[:b], a, G)
+
+        threads.divide(extend, start, len(self.members), self.gram_cost(), power=2)
 
     def columns(self) -> Columns:
         return self._copy
@@ -193,16 +204,17 @@ class DenseHessian(Hessian):
         return self.explicit(onto) @ (self.explicit(slots).T @ x)
 
     def sweep_cost(self) -> float:
-        return len(self.members) * (20 + 0.03 * self._copy.itemsize * self.rows)
+        size = len(self.members) * self._copy.itemsize * self.rows  # in bytes
+        return 20 * len(self.members) + size * (0.025 if size < _CACHED_BYTES else 0.05)
 
     def _gram_cost(self, start: int, size: int) -> float:
-        return (size**2 - start**2) * (0.5 + 0.0014 * self._copy.itemsize * self.rows)
+        return (size**2 - start**2) * (0.5 + 0.002 * self._copy.itemsize * self.rows)
 
 
 class SparseHessian(Hessian):
     def __init__(self, design: Any) -> None:
         super().__init__(design)
-        self.rows, self.column_cost = design.n + 1, 100 + 10 * design.A.nnz / design.p
+        self.rows, self.column_cost = design.n + 1, 100 + 4 * design.A.nnz / design.p
 
     def _load(self, start: int) -> None:
         self._selected, self.diagonal = self.design.select(self.members, self.weights)
@@ -221,9 +233,9 @@ class SparseHessian(Hessian):
         return self._entries + 30.0 * len(self.members) + self.design.n
 
     def _gram_cost(self, start: int, size: int) -> float:
-        new = 1 - (start / size) ** 2
-        per_entry = 2.5 + 0.4 * new * self._entries / self.design.n
-        return self._entries * per_entry + 2 * new * size**2
+        if start == size:
+            return 0.0
+        return sparse_gram.cost(self._selected.raw, self.design.n, start) + 2 * (size**2 - start**2)
 
 
 class KnownHessian(Hessian):

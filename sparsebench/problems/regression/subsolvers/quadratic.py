@@ -8,19 +8,23 @@ the next once it has cost, or is about to cost, as much as starting that one.
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.kernels import vectors
 from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot
 from sparsebench.kernels.columns import Gram
 from sparsebench.kernels.descent import L1, Accuracy, descend
-from sparsebench.kernels.quadratic import ALWAYS_PIVOT, sweeps_worth_a_factor
+from sparsebench.kernels.jit import jit
+from sparsebench.kernels.quadratic import sweeps_worth_a_factor
 from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers import Request, Subsolver, in_correlations
 from sparsebench.problems.regression.subsolvers.hessians import Hessian, grown
 
+_ALWAYS_PIVOT = 160  # slots
 _MOST_SWEEPS = 2000  # in a round
 _FEWEST_SWEEPS = 8  # that are worth starting
 _DIGITS_PER_ROUND = 5
-_MANY_SWEEPS = 100  # if so many did not finish, descent is too slow on any matrix
+_TALL = 12  # rows per slot
+_MANY_SWEEPS = 60  # if so many did not finish, descent is too slow on any matrix
 _FREE_DIGITS = 1e-4  # how far past the goal to go where that is nearly free
 
 
@@ -37,20 +41,22 @@ class Quadratic(Subsolver):
     def improve(self, members: Selection, x: Array, c: Array, fit: Fit, request: Request) -> None:
         self.hessian.cover(members.columns)
         request = in_correlations(request, self._penalty, members)
-        if sweeps := self._sweeps_on_columns():
+        if sweeps := self._sweeps_on_columns(request):
             self._descend_on_columns(members, x, c, request, sweeps)
             return
         self._spent, size = 0.0, len(x)
+        self.hessian.suit_precision_to(x)
         spare_sweeps = int(request.round_cost / _gram_sweep_cost(size))
         if spare_sweeps > sweeps_worth_a_factor(size):
             finest = min(request.goal, 1e-14 * request.lam)
             request = request._replace(goal=max(_FREE_DIGITS * request.goal, finest))
-        may_descend = size > ALWAYS_PIVOT and not self._descent_has_failed
+        # A pace that was too slow on the columns is no better on their Gram matrix.
+        is_quick = not self._descent_has_failed and self._pace < sweeps_worth_a_factor(size) / 3
+        may_descend = size > _ALWAYS_PIVOT and is_quick
         if may_descend and self._descend_on_gram(members, x, c, request, spare_sweeps):
             return
-        self.solve_exactly(
-            members, x, c, request.lam, request.goal if spare_sweeps > size else request.enough
-        )
+        goal = request.goal if spare_sweeps > size else request.enough
+        self.follow(members, x, c, np.array([[request.lam, goal]]))
 
     def _terms(self, members: Selection, lam: float) -> L1:
         penalty, diagonal = self._penalty, self.hessian.diagonal
@@ -62,7 +68,7 @@ class Quadratic(Subsolver):
         size = len(self.hessian.members)
         return self.hessian.gram_cost() + _gram_sweep_cost(size) * sweeps_worth_a_factor(size)
 
-    def _sweeps_on_columns(self) -> int:
+    def _sweeps_on_columns(self, request: Request) -> int:
         """How many to allow; none if the Gram matrix is the better choice."""
         if not self.hessian.gram_fits():
             return _MOST_SWEEPS
@@ -71,8 +77,13 @@ class Quadratic(Subsolver):
         affordable = (self._price_of_gram() - self._spent) / self.hessian.sweep_cost()
         if affordable >= _MOST_SWEEPS:
             return _MOST_SWEEPS
-        expected = max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace)
-        return int(affordable) if affordable > expected else 0
+        size = len(self.hessian.members)
+        is_tall = self.hessian.design.n > _TALL * size  # then every later round gains from it too
+        fewest = _FEWEST_SWEEPS * (3 if is_tall else 1)
+        if affordable <= max(fewest, _DIGITS_PER_ROUND * self._pace):
+            return 0
+        more_to_come = request.enough > 10 * request.goal
+        return int(max(affordable / 2, fewest) if more_to_come else affordable)
 
     def _descend_on_columns(
         self, members: Selection, x: Array, c: Array, request: Request, most: int
@@ -86,7 +97,7 @@ class Quadratic(Subsolver):
             self._terms(members, request.lam),
             c,
             x,
-            np.zeros(hessian.rows),
+            hessian.blank_image(),
             accuracy,
         )
         spent = sweeps * sweep_cost
@@ -103,34 +114,62 @@ class Quadratic(Subsolver):
         done, _, pace = descend(Gram(G), self._terms(members, request.lam), c, x, image, accuracy)
         c -= image
         self._pace, self._descent_has_failed = pace or self._pace, not done
-        self._factor = self._factor._replace(size=0)
+        self._factor = Factor(self._factor.R, self._factor.support, 0)
         return done
 
-    def solve_exactly(
-        self, members: Selection, x: Array, c: Array, lam: float, goal: float
-    ) -> bool:
-        """By the active-set method, which keeps c current. False if the matrix was not definite."""
+    def follow(self, members: Selection, x: Array, c: Array, stops: Array) -> Array | None:
+        """Solve by the active-set method at each stop, which is a row holding λ and the goal.
+
+        Returns a row for each solution, or None if the matrix was not definite.
+        """
         G, (R, support, size) = self.hessian.gram(), self._factor
         if self._factor_edition != self.hessian.edition:
             size, self._factor_edition = 0, self.hessian.edition
         if len(R) < len(G):
             R = grown(R, len(G), size)
             support = np.concatenate((support, np.empty(len(G) - len(support), np.int64)))
-        size = pivot(G, self._terms(members, lam), c, x, goal, Factor(R, support, size))
+        X, size = _follow(G, self._terms(members, 1.0), c, x, stops, Factor(R, support, size))
         self._factor = Factor(R, support, max(size, 0))
         if size == NOT_DEFINITE:
             self.hessian.make_more_definite()
-        return size != NOT_DEFINITE
+            return None
+        return X
 
     def keep(self, slots: Array) -> None:
         """Renumber the factor's slots. If one of them goes, so does the factor."""
         R, support, size = self._factor
-        places = np.searchsorted(slots, support[:size])
-        survives = len(slots) > 0 and (slots.take(places, mode="clip") == support[:size]).all()
-        support[:size] = places
-        self._factor = Factor(R, support, size if survives else 0)
+        self._factor = Factor(R, support, _renumber(support[:size], slots))
         super().keep(slots)
 
 
 def _gram_sweep_cost(size: int) -> float:
-    return size * (10 + 0.15 * size) + 1
+    return size * (10 + 0.19 * size) + 1
+
+
+@jit
+def _follow(
+    G: Array, at_one: L1, c: Array, x: Array, stops: Array, factor: Factor
+) -> tuple[Array, int]:
+    X, thresholds, size = np.empty((len(stops), len(x))), np.empty(len(x)), factor.size
+    penalty = L1(thresholds, at_one.ridge, at_one.signed, at_one.diagonal)
+    for row in range(len(stops)):
+        for slot in range(len(x)):
+            thresholds[slot] = stops[row, 0] * at_one.thresholds[slot]
+        size = pivot(G, penalty, c, x, stops[row, 1], Factor(factor.R, factor.support, size))
+        if size == NOT_DEFINITE:
+            break
+        vectors.copy(x, X[row])
+    return X, size
+
+
+@jit
+def _renumber(support: Array, slots: Array) -> int:
+    """Replace each entry by its place in `slots`. Returns their number, or 0 if one is missing."""
+    places = np.full(slots[-1] + 1 if len(slots) else 0, -1)
+    for place, slot in enumerate(slots):
+        places[slot] = place
+    for a, slot in enumerate(support):
+        if slot >= len(places) or places[slot] < 0:
+            return 0
+        support[a] = places[slot]
+    return len(support)

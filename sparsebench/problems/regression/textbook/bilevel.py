@@ -17,7 +17,7 @@ from sparsebench.core.parameters import Count, Positive
 from sparsebench.core.solver import Record, callback, stops_itself, supports
 from sparsebench.problems.regression.certificate import Certificate, certify
 from sparsebench.problems.regression.default import solve_with
-from sparsebench.problems.regression.evaluators import Evaluator
+from sparsebench.problems.regression.evaluators import Evaluator, own_copy
 from sparsebench.problems.regression.losses import SquaredFit
 from sparsebench.problems.regression.penalties import Penalty
 from sparsebench.problems.regression.problem import Regression
@@ -146,7 +146,7 @@ def bilevel(
         return Bilevel(evaluator.hessian(single), evaluator.penalty, memory, form)
 
     if screening and problem.lam > 0:
-        for x in solve_with(subsolver, problem):
+        for x in solve_with(subsolver, own_copy(problem)):
             record(x)
         return
     _require_the_papers_problem(problem)
