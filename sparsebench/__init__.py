@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from sparsebench.problems.ellipsoid.api import mvee
     from sparsebench.problems.least_squares.api import fit_circle, fit_curve, least_squares
     from sparsebench.problems.recovery.api import basis_pursuit, omp
-    from sparsebench.problems.regression.api import lars_path, lasso, lasso_path
+    from sparsebench.problems.regression.api import lasso, lasso_path
+    from sparsebench.problems.regression.lars.api import lars_path
 
 __all__ = [
     "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Skip", "basis_pursuit",
@@ -30,7 +31,8 @@ _HOMES = {
     "core.solver": ("callback", "requires", "restarts", "supports"),
     "datasets.libsvm": ("read_libsvm",),
     "problems.ellipsoid.api": ("mvee",),
-    "problems.regression.api": ("lars_path", "lasso", "lasso_path"),
+    "problems.regression.api": ("lasso", "lasso_path"),
+    "problems.regression.lars.api": ("lars_path",),
     "problems.least_squares.api": ("fit_circle", "fit_curve", "least_squares"),
     "problems.recovery.api": ("basis_pursuit", "omp"),
 }

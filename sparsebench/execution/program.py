@@ -83,7 +83,8 @@ class Program:
             lines.append(
                 f"option {'_'.join(name.split())} {' '.join(describe_value(value).splitlines())}"
             )
-        self._ask("\n".join([*lines, "load"]), "ready")
+        supported = self._ask("\n".join([*lines, "load"]), "ready").split()
+        self.traits = Traits(form="restarts", supports=frozenset(supported))
 
     def _array(self, name: str, array: Array) -> str:
         """A copy of its own, so that the program cannot change what others see."""

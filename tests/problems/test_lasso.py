@@ -188,7 +188,7 @@ def test_extra_memory_stays_below_one_copy(order):
 def test_a_path_needs_no_cold_solve_and_keeps_the_given_order(shape, store, monkeypatch):
     A, y, lam_max = regression(*shape, rho=1)
     cold = sum(sb.lasso(store(A), y, lam).iterations for lam in np.geomspace(1, 0.01, 40) * lam_max)
-    monkeypatch.delattr("sparsebench.problems.regression.api.lasso")
+    monkeypatch.delattr("sparsebench.problems.regression.api._solve")
     lams = np.random.default_rng(0).permutation(np.geomspace(1, 0.01, 40)) * lam_max
     path = sb.lasso_path(store(A), y, lams)
     assert (path.lams == lams).all()
@@ -365,9 +365,9 @@ def test_a_peer_is_given_no_tolerance_that_it_cannot_reach(solver, options, monk
     A, y, lam_max = regression(400, 10, rho=2)
     problem, fit, asked = plain_lasso(A, y, 0.01 * lam_max, 1e-10), peers.fit, []
 
-    def spy(*arguments, **settings):
-        asked.append(settings["tol"])
-        return fit(*arguments, **settings)
+    def spy(model, *arguments):
+        asked.append(getattr(model, "solver", model).tol)
+        return fit(model, *arguments)
 
     monkeypatch.setattr(peers, "fit", spy)
     with temporary_log() as log:

@@ -1,4 +1,4 @@
-"""`lasso`, `lasso_path` and `lars_path`."""
+"""`lasso` and `lasso_path`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,39 +6,35 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core import limits
-from sparsebench.core.arrays import (
-    Array,
-    as_count,
-    as_equations,
-    as_floats,
-    as_number,
-    as_vector,
-    require_finite,
-)
-from sparsebench.core.errors import InputError
-from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
+from sparsebench.core.arrays import Array, as_floats, as_number, as_vector, require_finite
+from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve
 from sparsebench.problems.regression import SOLVERS
 from sparsebench.problems.regression.certificate import UNKNOWN
-from sparsebench.problems.regression.lars.homotopy import Knot
-from sparsebench.problems.regression.lars.knots import knots
+from sparsebench.problems.regression.evaluators import ByPasses, own_copy
+from sparsebench.problems.regression.options import Options, pose
 from sparsebench.problems.regression.path import Path
-from sparsebench.problems.regression.problem import certificate_in, plain_lasso
+from sparsebench.problems.regression.problem import Regression, certificate_in
 
 _DEFAULT = "working-set"
+_GRID_POINTS = 100
+_GRID_DEPTH, _WIDE_GRID_DEPTH = 1e-3, 1e-2  # the last λ over the first
 
 
 @dataclass(frozen=True)
-class LassoResult:
+class RegressionResult:
+    """`x` and `intercept` are in the data's units. `objective` is at most `gap` above the least."""
+
     x: Array
     gap: float
     objective: float
     converged: bool
     iterations: int
+    intercept: Any = 0.0
 
 
 @dataclass(frozen=True)
 class PathResult:
-    """`x`, `objective` and `gap` have a row or entry per λ."""
+    """`x`, `intercept`, `objective` and `gap` have a row or entry per λ."""
 
     lams: Array
     x: Array
@@ -46,6 +42,7 @@ class PathResult:
     objective: Array
     converged: bool
     iterations: int
+    intercept: Array
 
 
 def lasso(
@@ -53,97 +50,126 @@ def lasso(
     y: Any,
     lam: float,
     *,
+    intercept: bool = False,
+    weights: Any = None,
+    penalty_weights: Any = None,
+    l2: float = 0.0,
+    positive: bool = False,
+    standardize: bool = False,
+    x0: Any = None,
     tol: float = 1e-8,
     solver: SolverChoice = _DEFAULT,
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
-) -> LassoResult:
-    """Minimise ½‖Ax - y‖² + lam ‖x‖₁ to a relative tolerance `tol`.
+) -> RegressionResult:
+    """Minimise ½ Σ wᵢ(yᵢ - aᵢx - b)² + lam Σ fⱼ|xⱼ| + (l2/2)‖x‖².
 
-    It has converged when the duality gap is at most `tol` times the objective, and no correlation
-    |aⱼᵀr| exceeds (1 + √tol) lam. A is n × p, dense or sparse. There is no intercept.
-    `options` go to the solver.
+    A is n × p, dense or sparse, and y has n entries. scikit-learn's `alpha` is `lam` / n.
+
+    intercept: fit b, which is never penalised; otherwise b = 0.
+    weights: the n row weights w. They are not rescaled, so a weight of 2 is a repeated row.
+    penalty_weights: the p factors f. A column with 0 has no ℓ₁ penalty.
+    l2: the ridge term's factor, which makes this the elastic net.
+    positive: keep x ≥ 0. With `lam` 0 this is non-negative least squares.
+    standardize: penalise as if each column had a weighted variance of 1.
+    x0: where to start, in the data's units.
+    tol: the call has converged when the duality gap is at most `tol` times the objective, and no
+        correlation exceeds its bound by more than √tol of it.
+    solver: a name or your own function; `options` go to it.
     """
-    problem = plain_lasso(
-        *as_equations(A, as_vector(y, "y")), as_number(lam, "lam"), as_number(tol, "tol")
-    )
-    if solver != _DEFAULT or problem.lam == 0:  # the default finds out during its first pass
+    given = Options(intercept, weights, penalty_weights, l2, positive, standardize, x0)
+    problem = pose(A, y, given, tol)
+    problem.lam = as_number(lam, "lam")
+    return _solve(problem, solver, options, max_iterations)
+
+
+def lasso_path(
+    A: Any,
+    y: Any,
+    lams: Any = None,
+    *,
+    intercept: bool = False,
+    weights: Any = None,
+    penalty_weights: Any = None,
+    l2: float = 0.0,
+    positive: bool = False,
+    standardize: bool = False,
+    x0: Any = None,
+    tol: float = 1e-8,
+    solver: SolverChoice = _DEFAULT,
+    **options: Any,
+) -> PathResult:
+    """Solve `lasso` at each of `lams`, given in any order; the rows of `x` follow that order.
+
+    Without `lams` there are 100, spaced geometrically from the least λ that makes every penalised
+    coefficient zero down to a thousandth of it, or a hundredth if A has fewer rows than columns.
+    The default solver starts each λ from the one before; the others start afresh.
+    """
+    given = Options(intercept, weights, penalty_weights, l2, positive, standardize, x0)
+    return solve_path(pose(A, y, given, tol), lams, solver, options)
+
+
+def _solve(
+    problem: Regression, solver: SolverChoice, options: dict[str, Any], max_iterations: int
+) -> RegressionResult:
+    if solver != _DEFAULT:  # the default finds out during its first pass
         require_finite(problem.A, "A")
     x, scores, converged, iterations = solve(
         problem, choose(solver, SOLVERS), options, max_iterations
     )
-    return LassoResult(x, scores["gap"], scores["objective"], converged, iterations)
+    intercept = scores["intercept"] if "intercept" in scores else problem.intercept_at(x)
+    return RegressionResult(x, scores["gap"], scores["objective"], converged, iterations, intercept)
 
 
-def lasso_path(
-    A: Any, y: Any, lams: Any, *, tol: float = 1e-8, solver: SolverChoice = _DEFAULT, **options: Any
+def default_grid(problem: Regression) -> Array:
+    depth = _WIDE_GRID_DEPTH if problem.design.n < problem.design.p else _GRID_DEPTH
+    at_zero = ByPasses(problem)  # which also checks that A is finite
+    top = problem.lam_max() if problem.penalty.unpenalised_slots else at_zero.pressures.max()
+    return top * np.geomspace(1, depth, _GRID_POINTS)
+
+
+def solve_path(
+    problem: Regression,
+    lams: Any,
+    solver: SolverChoice = _DEFAULT,
+    options: dict[str, Any] | None = None,
 ) -> PathResult:
-    """Solve the Lasso at each of `lams`, given in any order; rows of `x` follow that order.
-
-    The default solver starts each λ from the one before; the others start afresh.
-    """
-    A, y = as_equations(A, as_vector(y, "y"))
-    lams, tol = as_vector(np.atleast_1d(as_floats(lams, "lams")), "lams"), as_number(tol, "tol")
+    options = dict(options or {})
+    max_iterations = options.pop("max_iterations", MAX_ITERATIONS)
+    problem = own_copy(problem)
+    lams = default_grid(problem) if lams is None else np.atleast_1d(as_floats(lams, "lams"))
+    lams = as_vector(lams, "lams")
     as_number(float(lams.min()), "each of lams")
-    limits.require_dense(len(lams) * A.shape[1], "the path", "ask for fewer values of λ")
+    limits.require_dense(len(lams) * problem.size, "the path", "ask for fewer values of λ")
     order = np.argsort(-lams, kind="stable")
-    descending, x = lams[order], np.zeros((len(lams), A.shape[1]))
+    descending, x = lams[order], np.zeros((len(lams), *problem.shape))
     certificates, iterations, converged = [UNKNOWN] * len(lams), 0, True
-    warm = int(np.count_nonzero(lams)) if solver == _DEFAULT and not options else 0
-    if warm:
-        path = Path(plain_lasso(A, y, 0.0, tol), descending[:warm], x)
+    intercepts = np.zeros((len(lams), *problem.shape[1:]))
+    is_default = solver == _DEFAULT and not options and max_iterations == MAX_ITERATIONS
+    if warm := int(np.count_nonzero(lams)) if is_default else 0:
+        path = Path(problem, descending[:warm], x[:warm], intercepts)
         path.solve()
         certificates[:warm], iterations = path.certificates, path.iterations
     objective, gap, _ = np.array(certificates).T.copy()
-    problem = plain_lasso(A, y, 0.0, tol)
-    for i in [i for i, certificate in enumerate(certificates) if not certificate.error <= tol]:
+    for i in [i for i, found in enumerate(certificates) if not found.error <= problem.tol]:
         problem.lam = float(descending[i])
+        if i and descending[i] == descending[i - 1]:
+            for column in x, objective, gap, intercepts:
+                column[i] = column[i - 1]
         # The path's own check may have been short of digits.
-        if i < warm and (direct := certificate_in(problem.score(x[i]))).error <= tol:
+        elif i < warm and (direct := certificate_in(problem.score(x[i]))).error <= problem.tol:
             objective[i], gap[i] = direct.objective, direct.gap
-            continue
-        cold = lasso(A, y, problem.lam, tol=tol, solver=solver, **options)
-        x[i], objective[i], gap[i] = cold.x, cold.objective, cold.gap
-        iterations += cold.iterations
-        converged &= cold.converged
+        else:
+            cold = _solve(problem, solver, options, max_iterations)
+            x[i], objective[i], gap[i], intercepts[i] = (
+                cold.x,
+                cold.objective,
+                cold.gap,
+                cold.intercept,
+            )
+            iterations += cold.iterations
+            converged &= cold.converged
     rank = np.argsort(order)
     if (np.diff(rank) != 1).any():
-        x, objective, gap = x[rank], objective[rank], gap[rank]
-    return PathResult(lams.copy(), x, gap, objective, converged, iterations)
-
-
-def lars_path(
-    A: Any, y: Any, *, lam_min: float = 0.0, max_knots: int | None = None, solver: str = "lars"
-) -> PathResult:
-    """Every knot of the exact Lasso path, from λ_max down to `lam_min`.
-
-    Between two knots the solution is their linear interpolation. `converged` says that the path
-    reached `lam_min`, and that its end passed the problem's own check.
-    """
-    if solver != "lars":
-        raise InputError("only the solver 'lars' finds knots; `lasso_path` takes any solver")
-    A, y = as_equations(A, as_vector(y, "y"))
-    lam_min = as_number(lam_min, "lam_min")
-    most = None if max_knots is None else max(as_count(max_knots, "max_knots"), 1)
-    p = A.shape[1]
-    found: list[Knot] = []
-    for knot in knots(A, y, lam_min):
-        if not np.isfinite(knot.lam):
-            require_finite(A, "A")
-        if found and knot.lam == found[-1].lam:
-            found.pop()
-        if len(found) == most:
-            break
-        found.append(knot)
-        if len(found) % 64 == 0:
-            limits.require_dense(len(found) * p, "the path", "set lam_min or max_knots")
-    x = np.zeros((len(found), p))
-    for row, knot in zip(x, found, strict=True):
-        row[knot.support] = knot.values
-    lams, objectives, gaps = np.array([(k.lam, *k.certificate[:2]) for k in found]).T.copy()
-    end = plain_lasso(A, y, float(lams[-1]), 1e-8)
-    scores = end.score(x[-1])
-    objectives[-1], gaps[-1] = scores["objective"], scores["gap"]
-    if not (converged := end.lam <= lam_min and end.solved(scores)):
-        warn_unconverged(f"the path ends at λ = {end.lam:g}, with a gap of {gaps[-1]:g}")
-    return PathResult(lams, x, gaps, objectives, converged, len(found) - 1)
+        x, objective, gap, intercepts = x[rank], objective[rank], gap[rank], intercepts[rank]
+    return PathResult(lams.copy(), x, gap, objective, converged, iterations, intercepts)

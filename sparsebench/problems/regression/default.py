@@ -52,7 +52,8 @@ def working_set(problem: Regression) -> Iterates:
     x, error = work.solution(), work.certificate.error
     hides_little = not problem.is_unpenalised or error <= _ROUNDING_COSINE
     if error <= max(problem.tol, _ORDINARY_STALL) and hides_little:
-        return {**scores_of(work.certificate, work.x), "intercept": problem.intercept_at(x)}
+        intercept = problem.intercept_at(x, work.evaluator.fit)
+        return {**scores_of(work.certificate, work.x), "intercept": intercept}
     return (yield from _with_more_digits(problem, x))
 
 

@@ -27,6 +27,8 @@ class Fit(ABC):
 
 
 class Loss(ABC):
+    greatest_curvature = 1.0  # of a row with weight 1
+
     def __init__(self, y: Array, weights: Array | None = None, intercept: bool = False) -> None:
         self.y, self.weights, self.has_intercept = y, weights, intercept
 

@@ -6,7 +6,8 @@ from typing import Any
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import NonNegative
 from sparsebench.core.problem import Data
-from sparsebench.problems.regression.problem import Regression, plain_lasso
+from sparsebench.problems.regression.options import Options, pose
+from sparsebench.problems.regression.problem import Regression
 
 
 def check(solver: str, values: Mapping[str, Any]) -> None:
@@ -24,7 +25,15 @@ def build(
     solver: str,
     lam: NonNegative | None = None,
     lam_ratio: NonNegative | None = None,
+    intercept: bool = False,
+    weights: list[NonNegative] | None = None,
+    penalty_weights: list[NonNegative] | None = None,
+    l2: NonNegative = 0.0,
+    positive: bool = False,
+    standardize: bool = False,
+    x0: list[float] | None = None,
 ) -> Regression:
-    problem = plain_lasso(data.A, data.target, 0.0, tol)
+    options = Options(intercept, weights, penalty_weights, l2, positive, standardize, x0)
+    problem = pose(data.A, data.target, options, tol)
     set_lam(problem, lam, lam_ratio)
     return problem

@@ -6,7 +6,8 @@ from sparsebench.core.arrays import Array
 from sparsebench.kernels.select import largest_outside
 from sparsebench.problems.regression.certificate import UNKNOWN, Certificate
 from sparsebench.problems.regression.default import evaluator_for, subsolver_for, using_threads
-from sparsebench.problems.regression.evaluators import ByGram, own_copy
+from sparsebench.problems.regression.evaluators import ByGram
+from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.problem import Regression
 from sparsebench.problems.regression.subsolvers.quadratic import Quadratic
 from sparsebench.problems.regression.working_set import WorkingSet
@@ -21,10 +22,13 @@ _LEAST_ADMITTED = 50
 
 
 class Path:
-    """Solutions for positive, descending `lams`, in the rows of `x`, with their certificates."""
+    """Solutions for positive, descending `lams`, in the rows of `x` and `intercepts`.
 
-    def __init__(self, posed: Regression, lams: Array, x: Array) -> None:
-        self.problem, self.lams, self.x = own_copy(posed), lams, x
+    The problem is a solver's `own_copy`, whose λ is changed along the way.
+    """
+
+    def __init__(self, problem: Regression, lams: Array, x: Array, intercepts: Array) -> None:
+        self.problem, self.lams, self.x, self.intercepts = problem, lams, x, intercepts
         self.problem.lam = float(lams[-1])
         self.certificates = [UNKNOWN] * len(lams)
         self.iterations = 0
@@ -45,13 +49,13 @@ class Path:
                 if self._pending[i]:
                     problem.lam = float(self.lams[i])
                     self.iterations += sum(1 for _ in work.rounds())
-                    self._store(i, work.x, work.certificate)
-        if problem.design.factors is not None:
-            np.moveaxis(self.x, 1, -1)[...] *= problem.design.factors
+                    self._store(i, work.x, evaluator.fit, work.certificate)
 
-    def _store(self, i: int, x: Array, certificate: Certificate) -> None:
+    def _store(self, i: int, x: Array, fit: Fit, certificate: Certificate) -> None:
         members, self._pending[i] = self._work.members, False
-        self.x[i][members.columns] = x
+        self.x[i][members.columns] = self.problem.in_data_units(x, members.columns)
+        if self.problem.intercept:
+            self.intercepts[i] = self.problem.intercept_at(self.x[i], fit)
         if self._work.evaluator.is_reliable(members, x, certificate.objective):
             self.certificates[i] = certificate
 
@@ -104,7 +108,7 @@ class Path:
             pressures = penalty.pressures(c, penalty.everything)
             certificate = problem.certify(fit, members, x, c, pressures)
             if certificate.error <= problem.tol:
-                self._store(i, x, certificate)
+                self._store(i, x, fit, certificate)
             else:
                 np.maximum(worst, pressures / problem.lam, out=worst)
         return worst

@@ -19,7 +19,7 @@ from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import last
 from sparsebench.problems.regression.certificate import Certificate, certify, is_inflated
-from sparsebench.problems.regression.design import EVERY, Design, by_row
+from sparsebench.problems.regression.design import EVERY, Design, Index, by_row
 from sparsebench.problems.regression.equations import Equations
 from sparsebench.problems.regression.losses import Fit, Loss, Squared
 from sparsebench.problems.regression.penalties import L1, Penalty, Selection
@@ -76,7 +76,8 @@ class Regression(Problem):
         return {name for name, is_present in present.items() if is_present}
 
     def inputs(self) -> dict[str, Any]:
-        return {"A": self.A, "y": self.y, "lam": self.lam}
+        options = {name: getattr(self, name) for name in sorted(self.features())}
+        return {"A": self.A, "y": self.y, "lam": self.lam, **options}
 
     @property
     def is_unpenalised(self) -> bool:
@@ -109,9 +110,9 @@ class Regression(Problem):
         factors = self.design.factors
         return x if factors is None else by_row(1 / factors, x)
 
-    def in_data_units(self, x: Array) -> Array:
+    def in_data_units(self, x: Array, columns: Index = EVERY) -> Array:
         factors = self.design.factors
-        return x if factors is None else by_row(factors, x)
+        return x if factors is None else by_row(factors[columns], x)
 
     def start(self) -> Array:
         """Scaled, and within the constraint."""
@@ -170,7 +171,7 @@ class Regression(Problem):
         whole[support.columns] = x
         return whole
 
-    def _cosine(self, fit: Fit, x: Array, c: Array, columns: Any) -> float:
+    def _cosine(self, fit: Fit, x: Array, c: Array, columns: Index) -> float:
         """No gap can close on unpenalised columns. Their largest cosine with r stands in for it."""
         length = length_of(self.loss.unweighted(fit.r))
         if length <= self.rounding.of_fit(x):
@@ -244,7 +245,7 @@ class Regression(Problem):
     def solved(self, scores: Scores) -> bool:
         return certificate_in(scores).error <= self.tol
 
-    def intercept_at(self, x: Array) -> Any:
+    def intercept_at(self, x: Array, fit: Fit | None = None) -> Any:
         """In the data's units, as x is. With several tasks, each has its own."""
         if not self.intercept:
             return np.zeros(self.shape[1:]) if x.ndim > 1 else 0.0
@@ -252,9 +253,8 @@ class Regression(Problem):
         if isinstance(self.loss, Squared):
             found = self.loss.level - design.moments.means @ x
         else:
-            columns = np.flatnonzero(x)
-            found = self.loss.fit(design.times(columns, self.scaled(x)[columns])).intercept
-            found -= 0.0 if design.shifts is None else design.shifts @ x
+            fit = fit or self.loss.fit(design.times(EVERY, self.scaled(x)))
+            found = fit.intercept - (0.0 if design.shifts is None else design.shifts @ x)
         return found if x.ndim > 1 else float(found)
 
     def optimum(self) -> Optimum | None:
@@ -270,7 +270,7 @@ class Regression(Problem):
         shows_intercept = self.intercept and x.ndim == 1
         return {
             "lambda": self.lam,
-            **({"intercept": self.intercept_at(x)} if shows_intercept else {}),
+            **({"fitted_intercept": self.intercept_at(x)} if shows_intercept else {}),
         }
 
 

@@ -11,10 +11,15 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from sparsebench.core.arrays import Array, read_only
 from sparsebench.core.parameters import Positive
+from sparsebench.core.solver import supports
 from sparsebench.kernels import columns
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import jit
-from sparsebench.problems.regression.compiled import normal_form
+from sparsebench.problems.regression import FEATURES
+from sparsebench.problems.regression.compiled import CompiledDesign, gram_pays
+from sparsebench.problems.regression.design import EVERY
+from sparsebench.problems.regression.evaluators import own_copy
+from sparsebench.problems.regression.losses import Loss, Squared
 from sparsebench.problems.regression.problem import Regression
 
 _LANCZOS_STEPS, _STEPS_PER_CHECK = 400, 8
@@ -30,12 +35,13 @@ def _descent(A: Columns, y: Array, everything: Array, x: Array) -> Array:
 
 
 @jit
-def _step(A: Columns, y: Array, everything: Array, x: Array, tau: float, lam: float) -> Array:
-    moved = _descent(A, y, everything, x)
+def _shrink(x: Array, c: Array, tau: float, thresholds: Array, l2: float, positive: bool) -> Array:
+    """The proximal step for the ℓ₁ penalty, written into c."""
     for j in range(len(x)):
-        value = x[j] + tau * moved[j]
-        moved[j] = value - min(max(value, -tau * lam), tau * lam)
-    return moved
+        value, level = x[j] + tau * c[j], tau * thresholds[j]
+        kept = max(value - level, 0.0) if positive else value - min(max(value, -level), level)
+        c[j] = kept / (1 + tau * l2)
+    return c
 
 
 @jit
@@ -73,27 +79,63 @@ def largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
     return float(estimate)
 
 
+class _Gradient:
+    """x ↦ Aᵀr, and the same for a squared loss with y = 0, whose norm sets the step."""
+
+    def __init__(self, problem: Regression) -> None:
+        design, loss = problem.design, problem.loss
+        assert isinstance(design, CompiledDesign)
+        self._design, self._loss, self._everything = design, loss, np.arange(design.p)
+        self._columns: Columns | None = None  # where a single kernel can do it all
+        if isinstance(loss, Squared) and loss.y.ndim == 1 and gram_pays(design.A):
+            self._target = read_only(design.correlate(loss.fit_at_zero().r))
+            self._columns = columns.Gram(design.gram())
+        elif isinstance(loss, Squared) and loss.y.ndim == 1 and design.is_plain:
+            self._target, self._columns = read_only(loss.y), columns.columns_of(design.A)
+
+    def __call__(self, x: Array) -> Array:
+        if self._columns is None:
+            return self._through(self._loss, x)
+        return _descent(self._columns, self._target, self._everything, x)
+
+    def _through(self, loss: Loss, x: Array) -> Array:
+        return self._design.correlate(loss.fit(self._design.times(EVERY, x)).r)
+
+    def lipschitz(self) -> float:
+        design, A = self._design, self._columns
+        if A is None:
+            squared = Squared(np.zeros(design.n), design.weights, design.centred)
+            top = largest_eigenvalue(lambda v: self._through(squared, -v), design.p)
+        else:
+            zeros = read_only(np.zeros(len(self._target)))
+            top = largest_eigenvalue(lambda v: _descent(A, zeros, self._everything, -v), design.p)
+        return top * self._loss.greatest_curvature
+
+
 def _proximal_step(problem: Regression, step: float) -> Callable[[Array], Array]:
-    A, y = normal_form(problem.A, problem.y)
-    everything, zeros = np.arange(problem.size), read_only(np.zeros(len(y)))
-    lipschitz = largest_eigenvalue(lambda v: _descent(A, zeros, everything, -v), problem.size)
-    tau, lam = step / (lipschitz or 1.0), float(problem.lam)
-    return lambda x: _step(A, y, everything, x, tau, lam)
+    gradient, penalty, lam = _Gradient(problem), problem.penalty, float(problem.lam)
+    tau, everything = step / (gradient.lipschitz() or 1.0), penalty.everything
+    thresholds = lam * penalty.weights_of(everything) * np.ones(penalty.count)
+    return lambda x: _shrink(x, gradient(x), tau, thresholds, penalty.l2, penalty.positive)
 
 
+@supports(*FEATURES)
 def ista(problem: Regression, step: Positive = 1.0) -> Iterator[Array]:
     """Iterative soft thresholding; `step` is a multiple of 1/‖A‖₂²."""
-    proximal_step, x = _proximal_step(problem, step), np.zeros(problem.size)
+    problem = own_copy(problem)
+    proximal_step, x = _proximal_step(problem, step), problem.start()
     while True:
         x = proximal_step(x)
-        yield x
+        yield problem.in_data_units(x)
 
 
+@supports(*FEATURES)
 def fista(problem: Regression, step: Positive = 1.0, restart: bool = True) -> Iterator[Array]:
     """ISTA with momentum, dropped whenever it points uphill if `restart` is set."""
+    problem = own_copy(problem)
     proximal_step = _proximal_step(problem, step)
-    x, ahead, t = np.zeros(problem.size), np.zeros(problem.size), 1.0
+    x, ahead, t = problem.start(), problem.start(), 1.0
     while True:
         previous, x = x, proximal_step(ahead)
-        yield x
-        t = _extrapolate(x, previous, ahead, t, restart)
+        yield problem.in_data_units(x)
+        t = _extrapolate(x.reshape(-1), previous.reshape(-1), ahead.reshape(-1), t, restart)
