@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from sparsebench.problems.ellipsoid.api import mvee
     from sparsebench.problems.least_squares.api import fit_circle, fit_curve, least_squares
     from sparsebench.problems.recovery.api import basis_pursuit, omp
-    from sparsebench.problems.regression.api import lasso, lasso_path
+    from sparsebench.problems.regression.api import lasso, lasso_path, logistic, logistic_path
     from sparsebench.problems.regression.lars.api import lars_path
 
 __all__ = [
     "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Skip", "basis_pursuit",
     "callback", "catalogue", "compare", "fit_circle", "fit_curve", "lars_path", "lasso", "lasso_path",
-    "least_squares", "load", "mvee", "omp", "plot", "read_libsvm", "requires", "restarts", "run",
-    "supports",
+    "least_squares", "load", "logistic", "logistic_path", "mvee", "omp", "plot", "read_libsvm",
+    "requires", "restarts", "run", "supports",
 ]  # fmt: skip
 
 # Names load on first use, so that `sparsebench --help` imports nothing heavy.
@@ -31,7 +31,7 @@ _HOMES = {
     "core.solver": ("callback", "requires", "restarts", "supports"),
     "datasets.libsvm": ("read_libsvm",),
     "problems.ellipsoid.api": ("mvee",),
-    "problems.regression.api": ("lasso", "lasso_path"),
+    "problems.regression.api": ("lasso", "lasso_path", "logistic", "logistic_path"),
     "problems.regression.lars.api": ("lars_path",),
     "problems.least_squares.api": ("fit_circle", "fit_curve", "least_squares"),
     "problems.recovery.api": ("basis_pursuit", "omp"),

@@ -30,6 +30,37 @@ def _lasso_cases(rng: np.random.Generator) -> Iterator[Case]:
     )
     yield "ties", Data(np.eye(2), np.array([-1.0, -1.0])), {"lam": 0.1}
     yield "nothing to fit", wide, {"lam_ratio": 2.0}
+    yield "tasks", synthetic.multitask(rng, n=30, p=20, tasks=3), {"lam_ratio": 0.1}
+    yield from _option_cases(rng, tall)
+
+
+def _logistic_cases(rng: np.random.Generator) -> Iterator[Case]:
+    wide, tall = synthetic.two_classes(rng, n=20, p=40), synthetic.two_classes(rng, n=60, p=15)
+    text = synthetic.sparse_text(rng, n=40, p=60, density=0.2)
+    yield "wide", wide, {"lam_ratio": 0.2}
+    yield "tall", tall, {"lam_ratio": 0.1}
+    yield "sparse", Data(text.A, text.target > np.median(text.target)), {"lam_ratio": 0.2}
+    yield "unbalanced", synthetic.two_classes(rng, n=200, p=10, share=0.03), {"lam_ratio": 0.2}
+    yield "nothing to fit", wide, {"lam_ratio": 2.0}
+    yield from _option_cases(rng, tall)
+
+
+def _option_cases(rng: np.random.Generator, data: Data) -> Iterator[Case]:
+    """One for each option; a solver is tried only on those that it `supports`."""
+    n, p = data.A.shape
+    options = {
+        "intercept": True,
+        "weights": rng.uniform(0.2, 2, n),
+        "penalty_weights": rng.uniform(0.2, 2, p),
+        "l2": 5.0,
+        "positive": True,
+        "groups": rng.integers(p // 3, size=p),
+        "standardize": True,
+        "x0": rng.standard_normal(p),
+    }
+    uneven = Data(data.A * np.linspace(0.5, 2, p) + 0.3, data.y)
+    for name, value in options.items():
+        yield name, uneven, {"lam_ratio": 0.1, name: value}
 
 
 def _recovery_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -55,6 +86,7 @@ def _ellipsoid_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 _CASES = {
     "lasso": _lasso_cases,
+    "logistic": _logistic_cases,
     "recovery": _recovery_cases,
     "circle": _circle_cases,
     "least-squares": _model_cases,

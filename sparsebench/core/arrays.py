@@ -77,6 +77,15 @@ def as_vector(value: Any, name: str) -> Array:
     return np.ascontiguousarray(array)
 
 
+def as_target(value: Any, name: str) -> Array:
+    """A vector, or a matrix with a column for each of several tasks."""
+    array = as_floats(value, name)
+    if array.ndim != 2 or min(array.shape) <= 1:
+        return as_vector(array, name)
+    require_finite(array, name)
+    return np.ascontiguousarray(array)
+
+
 def as_matrix(value: Any, name: str) -> Matrix:
     """A contiguous array in either order, or canonical CSC. Finiteness is the caller's to check."""
     sparse = is_sparse(value)

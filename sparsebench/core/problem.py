@@ -55,6 +55,10 @@ class Data:
     @property
     def target(self) -> Array:
         assert self.y is not None, "datasets are checked against the kind of problem"
+        if self.y.ndim > 1:
+            raise InputError(
+                f"this problem takes one target, but the dataset has {self.y.shape[1]}"
+            )
         return self.y
 
 
@@ -102,9 +106,14 @@ class Problem(ABC):
     """One instance to solve. It scores iterates, so that no solver grades itself."""
 
     tol: float
-    size: int  # the length of an iterate
+    size: int  # the number of entries in an iterate
     keeps_iterates = False  # whether figures need the whole sequence
     scores_in_batches = False  # whether `score_many` is quicker than one at a time
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of an iterate."""
+        return (self.size,)
 
     @abstractmethod
     def score(self, x: Array) -> Scores:

@@ -259,11 +259,12 @@ class Recorder:
             vector = np.asarray(x)
         except ValueError:  # such as a pair of a vector and a cost
             vector = np.array(None)
-        if vector.shape != (self._problem.size,) or vector.dtype.kind not in "biuf":
+        if vector.shape != (shape := self._problem.shape) or vector.dtype.kind not in "biuf":
             found = f"{vector.dtype} of shape {vector.shape}" if vector.ndim else type(x).__name__
-            raise BadIterate(
-                f"an iterate must be a real vector of length {self._problem.size}, not {found}"
+            wanted = (
+                f"vector of length {shape[0]}" if len(shape) == 1 else f"array of shape {shape}"
             )
+            raise BadIterate(f"an iterate must be a real {wanted}, not {found}")
         return vector.astype(np.float64, copy=False)
 
     def _keep(self, x: Array, quantities: Mapping[str, float], seconds: float) -> None:
@@ -308,7 +309,7 @@ class Recorder:
                 return
             self._status.relax()
             batch = entries[first : first + size]
-            iterates = [np.frombuffer(entry.values) for entry in batch]
+            iterates = [np.frombuffer(entry.values).reshape(self._problem.shape) for entry in batch]
             finite = list(itertools.takewhile(lambda x: np.isfinite(x).all(), iterates))
             scores = [*(self._problem.score_many(finite) if finite else ()), _NOT_FINITE]
             for entry, x, found in zip(batch, iterates, scores, strict=False):

@@ -34,14 +34,14 @@ def preprocess(data: Data, method: Preprocess) -> Data:
             limits.require_dense(A.shape[0] * A.shape[1], what, "use `preprocess: normalize`")
             A = A.toarray(order="F")
         sizes = _standardise(A)
-        y = None if y is None else y - y.mean()
+        y = None if y is None else y - y.mean(axis=0)
     else:
         sizes = column_norms(A)
         if is_sparse(A):
             A.data *= np.repeat(_inverse(sizes), np.diff(A.indptr))
         else:
             A *= _inverse(sizes)
-    truth = None if data.truth is None or y is None else data.truth * sizes
+    truth = None if data.truth is None or y is None else (data.truth.T * sizes).T
     return replace(data, A=A, y=y, truth=truth)
 
 

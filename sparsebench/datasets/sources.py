@@ -13,6 +13,7 @@ from sparsebench.core.arrays import (
     Matrix,
     as_matrix,
     as_number,
+    as_target,
     as_vector,
     is_sparse,
     require_finite,
@@ -142,9 +143,9 @@ def checked(made: Any, has_target: bool) -> Data:
         return replace(data, A=A if is_sparse(A) else np.ascontiguousarray(A), y=None)
     if data.y is None:
         raise InputError("this problem needs a target y, but the dataset has only points")
-    y = as_vector(data.y, "y")
+    y = as_target(data.y, "y")
     require_target(A, y)
-    truth = None if data.truth is None else as_vector(data.truth, "truth")
+    truth = None if data.truth is None else as_target(data.truth, "truth")
     sigma = None if data.sigma is None else as_number(data.sigma, "sigma")
     return Data(
         A if is_sparse(A) else np.asfortranarray(A), y, truth, sigma, data.names, data.errors
@@ -157,9 +158,7 @@ def fingerprint(data: Data, rounded: bool) -> str:
     A: Matrix = data.A
     arrays = [A.indptr, A.indices, A.data] if is_sparse(A) else [A.ravel("K")]
     extras = [
-        np.atleast_1d(part)
-        for part in (data.y, data.truth, data.sigma, data.errors)
-        if part is not None
+        np.ravel(part) for part in (data.y, data.truth, data.sigma, data.errors) if part is not None
     ]
     for array in (*arrays, *extras):
         for start in range(0, len(array), 2**20):

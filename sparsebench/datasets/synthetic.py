@@ -17,15 +17,29 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Count, Fraction, Natural, NonNegative, Positive
 from sparsebench.core.problem import Data
 
+Correlation = Annotated[float, Interval(gt=-1, lt=1)]
+
 
 def _normal(rng: Generator, rows: int, columns: int) -> Array:
     limits.require_dense(rows * columns, f"a {rows:,} × {columns:,} matrix", "make it smaller")
     return rng.standard_normal((rows, columns))
 
 
-def _support(rng: Generator, p: int, k: int) -> Array:
+def _correlated(rng: Generator, n: int, p: int, rho: float) -> Array:
+    columns = _normal(rng, p, n)
+    columns[1:] *= math.sqrt(1 - rho**2)
+    for j in range(1, p):
+        columns[j] += rho * columns[j - 1]
+    return columns.T
+
+
+def _default_k(n: int, p: int) -> int:
+    return max(min(n, p) // 10, 1)
+
+
+def _support(rng: Generator, p: int, k: int, what: str = "columns") -> Array:
     if k > p:
-        raise InputError(f"k = {k} non-zeros do not fit in p = {p} columns")
+        raise InputError(f"k = {k} non-zeros do not fit in {p} {what}")
     return np.sort(rng.permutation(p)[:k])
 
 
@@ -36,10 +50,14 @@ def _signal(A: Matrix, support: Array, values: Array) -> tuple[Array, Array]:
 
 
 def _regression(rng: Generator, A: Matrix, k: int | None, snr: float) -> Data:
-    k = max(min(A.shape) // 10, 1) if k is None else k
+    k = _default_k(*A.shape) if k is None else k
     truth, clean = _signal(A, _support(rng, A.shape[1], k), rng.standard_normal(k))
+    return _with_noise(rng, A, truth, clean, snr)
+
+
+def _with_noise(rng: Generator, A: Matrix, truth: Array, clean: Array, snr: float) -> Data:
     sigma = math.sqrt(np.mean(clean**2)) / snr or 1.0
-    return Data(A, clean + sigma * rng.standard_normal(len(clean)), truth, sigma)
+    return Data(A, clean + sigma * rng.standard_normal(clean.shape), truth, sigma)
 
 
 def gaussian(
@@ -53,16 +71,60 @@ def correlated(
     rng: Generator,
     n: Count = 100,
     p: Count = 200,
-    rho: Annotated[float, Interval(gt=-1, lt=1)] = 0.6,
+    rho: Correlation = 0.6,
     k: Natural | None = None,
     snr: Positive = 3.0,
 ) -> Data:
     """As `gaussian`, but columns i and j have correlation rho^|i - j|."""
-    columns = _normal(rng, p, n)
-    columns[1:] *= math.sqrt(1 - rho**2)
-    for j in range(1, p):
-        columns[j] += rho * columns[j - 1]
-    return _regression(rng, columns.T, k, snr)
+    return _regression(rng, _correlated(rng, n, p, rho), k, snr)
+
+
+def grouped(
+    rng: Generator,
+    n: Count = 100,
+    p: Count = 200,
+    size: Count = 5,
+    rho: Correlation = 0.6,
+    k: Natural | None = None,
+    snr: Positive = 3.0,
+) -> Data:
+    """As `correlated`, but the non-zeros fill k groups of `size` neighbouring columns."""
+    A, count = _correlated(rng, n, p, rho), math.ceil(p / size)
+    k = max(min(n, p) // (10 * size), 1) if k is None else k
+    support = np.flatnonzero(np.isin(np.arange(p) // size, _support(rng, count, k, "groups")))
+    return _with_noise(rng, A, *_signal(A, support, rng.standard_normal(len(support))), snr)
+
+
+def multitask(
+    rng: Generator,
+    n: Count = 100,
+    p: Count = 200,
+    tasks: Count = 10,
+    rho: Correlation = 0.0,
+    k: Natural | None = None,
+    snr: Positive = 3.0,
+) -> Data:
+    """As `correlated`, but y has a column for each task, and all tasks use the same k columns."""
+    A, support = _correlated(rng, n, p, rho), _support(rng, p, _default_k(n, p) if k is None else k)
+    limits.require_dense((n + p) * tasks, f"{tasks:,} tasks", "ask for fewer")
+    truth = np.zeros((p, tasks))
+    truth[support] = rng.standard_normal((len(support), tasks))
+    return _with_noise(rng, A, truth, np.einsum("ij,jt->it", A[:, support], truth[support]), snr)
+
+
+def two_classes(
+    rng: Generator,
+    n: Count = 100,
+    p: Count = 200,
+    size: Count = 1,
+    rho: Correlation = 0.6,
+    k: Natural | None = None,
+    snr: Positive = 3.0,
+    share: Annotated[float, Interval(gt=0, lt=1)] = 0.5,
+) -> Data:
+    """As `grouped`, but y is +1 on the `share` of rows where it was largest, and else -1."""
+    data = grouped(rng, n, p, size, rho, k, snr)
+    return Data(data.A, np.where(data.target > np.quantile(data.target, 1 - share), 1.0, -1.0))
 
 
 def sparse_text(
@@ -154,7 +216,7 @@ def thin_shell(rng: Generator, m: Count = 1000, d: Count = 2, thickness: Fractio
 GENERATORS: dict[str, Callable[..., Data]] = {
     generator.__name__.replace("_", "-"): generator
     for generator in (
-        gaussian, correlated, sparse_text, sparse_signal, noisy_arc,
+        gaussian, correlated, grouped, multitask, two_classes, sparse_text, sparse_signal, noisy_arc,
         plane_cloud, gaussian_cloud, heavy_tailed, thin_shell,
     )
 }  # fmt: skip

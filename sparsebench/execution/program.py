@@ -100,7 +100,8 @@ class Program:
             raise self._garbled(f"result {reply}") from None
         if not 0 <= seconds < math.inf:
             raise BadIterate(f"{self._name} reported a time of {seconds} s")
-        return Timed(np.array(x), seconds)
+        shape = problem.shape if len(x) == problem.size else len(x)
+        return Timed(np.reshape(x, shape, order="F"), seconds)
 
     def _ask(self, request: str, expected: str) -> str:
         assert self.process.stdout is not None

@@ -16,12 +16,13 @@ _dgemm, _sgemm = fortran.routine("dgemm", 13), fortran.routine("sgemm", 13)
 _dsyrk, _ssyrk = fortran.routine("dsyrk", 10), fortran.routine("ssyrk", 10)
 _dtrsm = fortran.routine("dtrsm", 11)
 _dpotrf = fortran.routine("dpotrf", 5, "lapack")
+_dsyev = fortran.routine("dsyev", 9, "lapack")
 
 _char, _int = fortran.by_reference(np.uint8), fortran.by_reference(np.int32)
 _single, _double = fortran.by_reference(np.float32), fortran.by_reference(np.float64)
 _data = fortran.address_of
 
-_N, _T, _L, _R = (ord(letter) for letter in "NTLR")
+_N, _T, _L, _R, _V = (ord(letter) for letter in "NTLRV")
 
 
 @helper
@@ -79,6 +80,16 @@ def factorise(a: Array) -> bool:
     info = np.zeros(1, np.int32)
     _dpotrf(_char(_L), _int(a.shape[0]), _data(a), _int(_pitch(a)), _data(info))
     return bool(info[0] == 0)
+
+
+@helper
+def eigen(a: Array, values: Array) -> None:
+    """From a's upper triangle, its eigenvalues in ascending order; its rows become the vectors."""
+    work, info = np.empty(34 * len(a)), np.zeros(1, np.int32)
+    _dsyev(
+        _char(_V), _char(_L), _int(len(a)), _data(a), _int(_pitch(a)), _data(values), _data(work),
+        _int(len(work)), _data(info),
+    )  # fmt: skip
 
 
 @helper

@@ -194,7 +194,7 @@ def _gram_cross(A: Gram, which: Array, j: int, blank: Array, out: Array) -> None
         out[t] = A.matrix[j, which[t]]
 
 
-cross = _by_storage(_vector_cross, _vector_cross, _gram_cross)
+cross = _by_storage(_vector_cross, _vector_cross, _gram_cross, _vector_cross)
 """cross(A, which, j, blank, out) sets out = A[:, which]ᵀaⱼ; `blank` is zero before and after."""
 
 

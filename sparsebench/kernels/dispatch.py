@@ -9,7 +9,7 @@ from numba.extending import overload
 
 from sparsebench.kernels.jit import OPTIONS
 
-# They allocate nothing, so they can do without counting references, which would show in a sweep.
+# They allocate nothing themselves, so they need not count references, which would show in a sweep.
 _OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
 
 Implementations = dict[type, Callable[..., Any]]

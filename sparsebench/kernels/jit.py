@@ -17,6 +17,7 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    "_nrt": True,  # the default, but a kernel would otherwise take it from its first caller
 }
 
 # With NUMBA_DISABLE_JIT=1 the kernels run as plain Python, where a debugger can follow them.

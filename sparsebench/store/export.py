@@ -42,6 +42,7 @@ def export(
     final: dict[str, None] = {}
     offsets, pools = [0], {}
     tracebacks: list[str] = []
+    shapes: dict[int, list[int]] = {}  # of the solutions that are not vectors, by run
     references: dict[str, Optimum] = {}  # by instance, where no certificate fixes them
     for row in rows():
         outcome = cache.outcome(row.key)
@@ -52,6 +53,8 @@ def export(
         if "details" in outcome:
             heading = f"run {len(offsets) - 2}: {describe_values(row.labels)}"
             tracebacks.append(f"== {heading}\n{outcome['reason']}\n{outcome['details'].rstrip()}\n")
+        if "shape" in outcome:
+            shapes[len(offsets) - 2] = outcome["shape"]
         if "lowest" in outcome:
             seen = Optimum.lowest_seen(*outcome["lowest"])
             references[row.instance] = min(seen, references.get(row.instance, seen))
@@ -70,6 +73,9 @@ def export(
             )
             with solutions.open("offsets.npy", "w") as member:
                 np.save(member, np.array(offsets))
+            for number, shape in shapes.items():
+                with solutions.open(f"shape/{number}.npy", "w") as member:
+                    np.save(member, np.array(shape))
             values = stack.enter_context(solutions.open("values.npy", "w", force_zip64=True))
             header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (offsets[-1],)}
             np.lib.format.write_array_header_1_0(values, header)

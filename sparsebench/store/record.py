@@ -61,13 +61,15 @@ def make_record(
         "reason": curve.reason,
         "form": form,
         "columns": columns,
-        "size": 0 if curve.x is None else len(curve.x),
+        "size": 0 if curve.x is None else curve.x.size,
         "final": {name: value for name, value in final.items() if not math.isnan(value)},
     }
     if optimum and not optimum.is_certified:  # another run may yet lower it
         lowest = min([optimum.value, *(row["objective"] for row in curve.rows)])
         outcome["lowest"] = lowest, optimum.least_scale
         outcome["by_reference"] = curve.by_reference
+    if curve.x is not None and curve.x.ndim != 1:
+        outcome["shape"] = curve.x.shape
     if curve.details:
         outcome["details"] = curve.details
     if pools:
@@ -83,6 +85,6 @@ def make_record(
         trace=np.array(
             [[row.get(c, math.nan) for c in columns] for row in curve.rows], float
         ).tobytes(),
-        solution=b"" if curve.x is None else pack_solution(curve.x),
+        solution=b"" if curve.x is None else pack_solution(curve.x.ravel()),
         exhibits=packed,
     )

@@ -200,9 +200,13 @@ class Results:
         try:
             with np.load(io.BytesIO(self._files[names.SOLUTIONS])) as stored:
                 values, offsets = stored["values"], stored["offsets"]
+                shapes = {name: stored[name] for name in stored.files if name.startswith("shape/")}
         except _DAMAGE as error:
             raise self._damaged(error) from None
-        return [values[a:b] if b > a else None for a, b in itertools.pairwise(offsets)]
+        return [
+            values[a:b].reshape(shapes.get(f"shape/{run}", -1)) if b > a else None
+            for run, (a, b) in enumerate(itertools.pairwise(offsets))
+        ]
 
     def _table(self, name: str) -> Any:
         import pandas as pd

@@ -12,7 +12,14 @@ from scipy.optimize import nnls
 
 import sparsebench as sb
 from tests.helpers import ISTA, lasso_config, write
-from tests.problems.regressions import STORES, objective, optimum, random_data, random_options
+from tests.problems.regressions import (
+    STORES,
+    assert_optimal,
+    objective,
+    optimum,
+    random_data,
+    random_options,
+)
 
 seeds = st.integers(0, 2**32)
 
@@ -23,13 +30,6 @@ def draw(seed):
     (A, y), options = random_data(rng, n, p), random_options(rng, n, p)
     top = sb.lasso_path(A, y, **options).lams[0]
     return rng, A, y, top, options
-
-
-def assert_optimal(A, y, lam, x, b, reported, options, accuracy=2e-8):
-    found, least = objective(A, y, lam, x, b, options), optimum(A, y, lam, options)
-    assert found == pytest.approx(reported, rel=1e-9, abs=1e-15)
-    assert found <= least * (1 + accuracy) + 1e-15
-    assert not options["positive"] or x.min() >= 0
 
 
 @given(seeds)

@@ -1,10 +1,13 @@
-"""Penalised regression: a loss of Ax, plus an ℓ₁ penalty."""
+"""Penalised regression: a squared or logistic loss of Ax, plus an ℓ₁ or group penalty."""
 
 from sparsebench.core.problem import Kind
-from sparsebench.problems.regression.parameters import build, check
+from sparsebench.problems.regression.losses import Logistic, Squared
+from sparsebench.problems.regression.parameters import builder, check
 
 # What a problem can have beyond the plain Lasso. A solver names those that it supports.
-FEATURES = ("intercept", "weights", "penalty_weights", "l2", "positive", "standardize", "x0")
+FEATURES = (
+"intercept", "weights", "penalty_weights", "l2", "positive", "standardize", "x0", "groups", "tasks",
+)  # fmt: skip
 
 SOLVERS = {
     "working-set": f"{__name__}.default:working_set",
@@ -19,4 +22,20 @@ SOLVERS = {
     "sklearn": f"{__name__}.peers:sklearn",
 }
 
-KINDS = [Kind("lasso", "minimise ½‖Ax - y‖² + λ‖x‖₁", SOLVERS, build, check)]
+LOGISTIC_SOLVERS = {
+    "working-set": SOLVERS["working-set"],
+    "ista": SOLVERS["ista"],
+    "fista": SOLVERS["fista"],
+    "celer": f"{__name__}.logistic_peers:celer",
+    "skglm": f"{__name__}.logistic_peers:skglm",
+    "sklearn": f"{__name__}.logistic_peers:sklearn",
+    "liblinear": f"{__name__}.logistic_peers:liblinear",
+}
+
+_LASSO = "minimise ½‖Ax - y‖² + λ‖x‖₁, also by groups and for several tasks"
+_LOGISTIC = "minimise Σ ln(1 + exp(-yᵢaᵢx)) + λ‖x‖₁, also by groups"
+
+KINDS = [
+    Kind("lasso", _LASSO, SOLVERS, builder(Squared), check),
+    Kind("logistic", _LOGISTIC, LOGISTIC_SOLVERS, builder(Logistic), check),
+]

@@ -1,4 +1,4 @@
-"""`lasso` and `lasso_path`."""
+"""`lasso`, `logistic` and their paths."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +8,10 @@ import numpy as np
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, as_floats, as_number, as_vector, require_finite
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve
-from sparsebench.problems.regression import SOLVERS
+from sparsebench.problems.regression import LOGISTIC_SOLVERS, SOLVERS
 from sparsebench.problems.regression.certificate import UNKNOWN
 from sparsebench.problems.regression.evaluators import ByPasses, own_copy
+from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.options import Options, pose
 from sparsebench.problems.regression.path import Path
 from sparsebench.problems.regression.problem import Regression, certificate_in
@@ -55,6 +56,7 @@ def lasso(
     penalty_weights: Any = None,
     l2: float = 0.0,
     positive: bool = False,
+    groups: Any = None,
     standardize: bool = False,
     x0: Any = None,
     tol: float = 1e-8,
@@ -64,21 +66,24 @@ def lasso(
 ) -> RegressionResult:
     """Minimise ½ Σ wᵢ(yᵢ - aᵢx - b)² + lam Σ fⱼ|xⱼ| + (l2/2)‖x‖².
 
-    A is n × p, dense or sparse, and y has n entries. scikit-learn's `alpha` is `lam` / n.
+    A is n × p, dense or sparse, and y has n entries. scikit-learn's `alpha` is `lam` / n. If y is
+    n × T, this is the multitask Lasso: x is p × T, and |xⱼ| is the norm of its row j.
 
     intercept: fit b, which is never penalised; otherwise b = 0.
     weights: the n row weights w. They are not rescaled, so a weight of 2 is a repeated row.
     penalty_weights: the p factors f. A column with 0 has no ℓ₁ penalty.
     l2: the ridge term's factor, which makes this the elastic net.
     positive: keep x ≥ 0. With `lam` 0 this is non-negative least squares.
+    groups: a size, or a label for each column. The penalty is then lam Σ f_g ‖x_g‖₂, and
+        `penalty_weights` has an entry per group, in order of first appearance; by default √size.
     standardize: penalise as if each column had a weighted variance of 1.
     x0: where to start, in the data's units.
     tol: the call has converged when the duality gap is at most `tol` times the objective, and no
         correlation exceeds its bound by more than √tol of it.
     solver: a name or your own function; `options` go to it.
     """
-    given = Options(intercept, weights, penalty_weights, l2, positive, standardize, x0)
-    problem = pose(A, y, given, tol)
+    given = Options(intercept, weights, penalty_weights, l2, positive, groups, standardize, x0)
+    problem = pose(A, y, Squared, given, tol)
     problem.lam = as_number(lam, "lam")
     return _solve(problem, solver, options, max_iterations)
 
@@ -93,6 +98,7 @@ def lasso_path(
     penalty_weights: Any = None,
     l2: float = 0.0,
     positive: bool = False,
+    groups: Any = None,
     standardize: bool = False,
     x0: Any = None,
     tol: float = 1e-8,
@@ -105,8 +111,59 @@ def lasso_path(
     coefficient zero down to a thousandth of it, or a hundredth if A has fewer rows than columns.
     The default solver starts each λ from the one before; the others start afresh.
     """
-    given = Options(intercept, weights, penalty_weights, l2, positive, standardize, x0)
-    return solve_path(pose(A, y, given, tol), lams, solver, options)
+    given = Options(intercept, weights, penalty_weights, l2, positive, groups, standardize, x0)
+    return solve_path(pose(A, y, Squared, given, tol), lams, solver, options)
+
+
+def logistic(
+    A: Any,
+    y: Any,
+    lam: float,
+    *,
+    intercept: bool = False,
+    weights: Any = None,
+    penalty_weights: Any = None,
+    l2: float = 0.0,
+    positive: bool = False,
+    groups: Any = None,
+    standardize: bool = False,
+    x0: Any = None,
+    tol: float = 1e-8,
+    solver: SolverChoice = _DEFAULT,
+    max_iterations: int = MAX_ITERATIONS,
+    **options: Any,
+) -> RegressionResult:
+    """Minimise Σ wᵢ ln(1 + exp(-yᵢ(aᵢx + b))) + lam Σ fⱼ|xⱼ| + (l2/2)‖x‖².
+
+    y has n entries with any two labels; the one that sorts last is +1, and the other -1. The
+    keywords are those of `lasso`. scikit-learn's `C` is 1 / `lam`.
+    """
+    given = Options(intercept, weights, penalty_weights, l2, positive, groups, standardize, x0)
+    problem = pose(A, y, Logistic, given, tol)
+    problem.lam = as_number(lam, "lam")
+    return _solve(problem, solver, options, max_iterations)
+
+
+def logistic_path(
+    A: Any,
+    y: Any,
+    lams: Any = None,
+    *,
+    intercept: bool = False,
+    weights: Any = None,
+    penalty_weights: Any = None,
+    l2: float = 0.0,
+    positive: bool = False,
+    groups: Any = None,
+    standardize: bool = False,
+    x0: Any = None,
+    tol: float = 1e-8,
+    solver: SolverChoice = _DEFAULT,
+    **options: Any,
+) -> PathResult:
+    """Solve `logistic` at each of `lams`, as `lasso_path` solves `lasso`."""
+    given = Options(intercept, weights, penalty_weights, l2, positive, groups, standardize, x0)
+    return solve_path(pose(A, y, Logistic, given, tol), lams, solver, options)
 
 
 def _solve(
@@ -114,8 +171,9 @@ def _solve(
 ) -> RegressionResult:
     if solver != _DEFAULT:  # the default finds out during its first pass
         require_finite(problem.A, "A")
+    known = LOGISTIC_SOLVERS if isinstance(problem.loss, Logistic) else SOLVERS
     x, scores, converged, iterations = solve(
-        problem, choose(solver, SOLVERS), options, max_iterations
+        problem, choose(solver, known), options, max_iterations
     )
     intercept = scores["intercept"] if "intercept" in scores else problem.intercept_at(x)
     return RegressionResult(x, scores["gap"], scores["objective"], converged, iterations, intercept)

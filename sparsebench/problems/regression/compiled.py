@@ -37,6 +37,14 @@ class CompiledDesign(Design, ABC):
         parts = threads.divide(job, 0, length, share * self.pass_cost)
         return parts[0] if len(parts) == 1 else combine(parts)
 
+    def cost_of(self, columns: Array) -> float:
+        """Of one product with these columns."""
+        return self.pass_cost * len(columns) / self.p
+
+    def for_reuse(self, columns: Array) -> tuple["CompiledDesign", Array]:
+        """A design on which many products with these columns are quick, and their places in it."""
+        return self, columns
+
     @abstractmethod
     def gram_cost(self) -> float: ...
 
@@ -147,6 +155,15 @@ class ColumnMajorDesign(DenseDesign):
 class RowMajorDesign(DenseDesign):
     by_rows = True
 
+    def for_reuse(self, columns: Array) -> tuple[CompiledDesign, Array]:
+        """A column-major copy, where picking the columns out would read several times as much."""
+        if 3 * len(columns) > self.p:
+            return self, columns
+        block = np.empty((len(columns), self.n))
+        shifts = np.zeros(len(columns)) if self.shifts is None else self.shifts[columns]
+        self.gather(columns, shifts, None, block)
+        return ColumnMajorDesign(block.T), np.arange(len(columns))
+
     def _sums(self, r: Array) -> Array:
         def of_rows(a: int, b: int) -> Array:
             weights = None if self.weights is None else self.weights[a:b]
@@ -232,6 +249,11 @@ class SparseDesign(CompiledDesign):
             offsets = sums / np.sqrt(self.n if weights is None else weights.sum())
         raw = Csc(*map(read_only, (values, rows, bounds[:-1], bounds[1:])))
         return CentredCsc(raw, offsets), np.maximum(squares - offsets**2, 1e-14 * squares)
+
+    def cost_of(self, columns: Array) -> float:
+        return _SPARSE_ENTRY_COST * int(
+            (self.stored.ends[columns] - self.stored.starts[columns]).sum()
+        )
 
     def gram_cost(self) -> float:
         return sparse_gram.cost(self.stored, self.n, 0) + 2 * self.p**2

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsebench.core.arrays import Array
+from sparsebench.core.arrays import Array, require_finite
 from sparsebench.core.errors import LimitError
 from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Scores
@@ -18,12 +18,14 @@ from sparsebench.problems.regression import FEATURES
 from sparsebench.problems.regression.compiled import gram_pays
 from sparsebench.problems.regression.design import EVERY, by_row
 from sparsebench.problems.regression.evaluators import ByGram, ByPasses, Evaluator, own_copy
-from sparsebench.problems.regression.losses import Squared
+from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.narrow import is_narrow, solve_narrow
 from sparsebench.problems.regression.penalties import L1
 from sparsebench.problems.regression.problem import Regression, certificate_in, scores_of
 from sparsebench.problems.regression.span import can_factorise
 from sparsebench.problems.regression.subsolvers import Subsolver
+from sparsebench.problems.regression.subsolvers.blocks import Blocks
+from sparsebench.problems.regression.subsolvers.newton import Newton
 from sparsebench.problems.regression.subsolvers.quadratic import Quadratic
 from sparsebench.problems.regression.unpenalised import least_squares
 from sparsebench.problems.regression.working_set import WorkingSet
@@ -45,6 +47,18 @@ def working_set(problem: Regression) -> Iterates:
     problem = own_copy(problem)
     if problem.is_least_squares:
         return (yield from least_squares(problem))
+    if (
+        problem.is_unpenalised
+        and isinstance(problem.loss, Logistic)
+        and problem.refit_of_all.is_affordable
+    ):
+        require_finite(problem.A, "A")
+        # From zero, so that the steps show whether the classes are separated.
+        x = problem.refit_of_all(np.zeros(problem.shape), np.zeros(problem.design.n))[0]
+        yield (x := problem.in_data_units(x))
+        return problem.score(x)
+    if problem.lam == 0:  # then groups make no difference
+        problem = problem.without_groups()
     if is_narrow(problem) and (found := solve_narrow(problem)):
         yield (x := problem.in_data_units(found[0]))
         return {**scores_of(found[1], x), "intercept": problem.intercept_at(x)}
@@ -58,7 +72,11 @@ def working_set(problem: Regression) -> Iterates:
 
 
 def subsolver_for(evaluator: Evaluator, single: bool) -> Subsolver:
-    return Quadratic(evaluator.hessian(single), evaluator.penalty)
+    loss, penalty = evaluator.problem.loss, evaluator.penalty
+    on_squares = (Quadratic if isinstance(penalty, L1) else Blocks)(
+        evaluator.hessian(single), penalty
+    )
+    return Newton(on_squares, loss, penalty) if isinstance(loss, Logistic) else on_squares
 
 
 def evaluator_for(problem: Regression, solves: int) -> Evaluator:

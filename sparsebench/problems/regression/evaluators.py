@@ -11,7 +11,8 @@ from sparsebench.core.errors import InputError
 from sparsebench.kernels.jit import jit
 from sparsebench.kernels.select import peak
 from sparsebench.problems.regression.compiled import CompiledDesign, SparseDesign, compiled
-from sparsebench.problems.regression.losses import Fit, SquaredFit
+from sparsebench.problems.regression.compiled_loss import CompiledLogistic
+from sparsebench.problems.regression.losses import Fit, Squared, SquaredFit
 from sparsebench.problems.regression.penalties import Selection
 from sparsebench.problems.regression.problem import Regression
 from sparsebench.problems.regression.subsolvers.hessians import (
@@ -22,6 +23,7 @@ from sparsebench.problems.regression.subsolvers.hessians import (
 )
 
 _WORTH_BOUNDING = 100_000  # the cost of a pass
+_TASKS_PER_PASS = 5  # a dense product with so many costs as much as one with a vector
 _MOSTLY_ALL = 0.8  # past this share of the groups, a whole pass is as quick
 _GRAM_ROUNDING = 2e-15
 _CENTRING_LOSS = 100  # a mean that is not large enough to be shifted still costs digits
@@ -29,7 +31,8 @@ _CENTRING_LOSS = 100  # a mean that is not large enough to be shifted still cost
 
 def own_copy(problem: Regression) -> Regression:
     """The problem in compiled form, with nothing yet derived from the data."""
-    loss = type(problem.loss)(problem.y, problem.weights, problem.intercept)
+    kind = Squared if isinstance(problem.loss, Squared) else CompiledLogistic
+    loss = kind(problem.y, problem.weights, problem.intercept)
     design = compiled(problem.design)
     return Regression(design, loss, problem.penalty, problem.lam, problem.tol, problem.x0)
 
@@ -77,7 +80,10 @@ class ByPasses(Evaluator):
 
     def __init__(self, problem: Regression) -> None:
         super().__init__(problem)
-        self.cost = self.design.pass_cost * math.sqrt(problem.size / self.design.p)
+        tasks = problem.size // self.design.p
+        self.cost = self.design.pass_cost * (
+            tasks if self.design.sparse else max(tasks / _TASKS_PER_PASS, 1)
+        )
         self._keeps_bounds = self.cost > _WORTH_BOUNDING
         self._doubts = np.zeros(self.penalty.count)
         design = self.design

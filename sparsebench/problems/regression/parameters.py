@@ -1,11 +1,12 @@
 """A regression's parameters in a config."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sparsebench.core.errors import InputError
-from sparsebench.core.parameters import NonNegative
+from sparsebench.core.parameters import Count, NonNegative
 from sparsebench.core.problem import Data
+from sparsebench.problems.regression.losses import Loss
 from sparsebench.problems.regression.options import Options, pose
 from sparsebench.problems.regression.problem import Regression
 
@@ -19,21 +20,29 @@ def set_lam(problem: Regression, lam: float | None, lam_ratio: float | None) -> 
     problem.lam = (lam or 0.0) if lam_ratio is None else lam_ratio * problem.lam_max()
 
 
-def build(
-    data: Data,
-    tol: float,
-    solver: str,
-    lam: NonNegative | None = None,
-    lam_ratio: NonNegative | None = None,
-    intercept: bool = False,
-    weights: list[NonNegative] | None = None,
-    penalty_weights: list[NonNegative] | None = None,
-    l2: NonNegative = 0.0,
-    positive: bool = False,
-    standardize: bool = False,
-    x0: list[float] | None = None,
-) -> Regression:
-    options = Options(intercept, weights, penalty_weights, l2, positive, standardize, x0)
-    problem = pose(data.A, data.target, options, tol)
-    set_lam(problem, lam, lam_ratio)
-    return problem
+def builder(loss: type[Loss]) -> Callable[..., Regression]:
+    """A kind's `build`, whose keywords are the parameters."""
+
+    def build(
+        data: Data,
+        tol: float,
+        solver: str,
+        lam: NonNegative | None = None,
+        lam_ratio: NonNegative | None = None,
+        intercept: bool = False,
+        weights: list[NonNegative] | None = None,
+        penalty_weights: list[NonNegative] | None = None,
+        l2: NonNegative = 0.0,
+        positive: bool = False,
+        groups: Count | list[int | str] | None = None,
+        standardize: bool = False,
+        x0: list[float] | list[list[float]] | None = None,
+    ) -> Regression:
+        options = Options(
+            intercept, weights, penalty_weights, l2, positive, groups, standardize, x0
+        )
+        problem = pose(data.A, data.y, loss, options, tol)
+        set_lam(problem, lam, lam_ratio)
+        return problem
+
+    return build

@@ -26,9 +26,11 @@ class Selection(NamedTuple):
 class Penalty(ABC):
     everything: Selection
     count: int  # of groups
+    labels: Array | None = None
 
     def __init__(self, weights: Array | None, l2: float, positive: bool) -> None:
         self.weights, self.l2, self.positive = weights, l2, positive
+        self.has_own_weights = weights is not None
         self.unpenalised, self.unpenalised_slots = _NONE, 0
         if weights is not None:
             self.unpenalised = np.flatnonzero(weights == 0)
@@ -37,6 +39,10 @@ class Penalty(ABC):
 
     @abstractmethod
     def select(self, groups: Array) -> Selection: ...
+
+    @abstractmethod
+    def widths(self) -> Array:
+        """The number of columns in each group."""
 
     @abstractmethod
     def norms(self, values: Array, selection: Selection) -> Array:
@@ -56,10 +62,6 @@ class Penalty(ABC):
     @abstractmethod
     def spread(self, values: Array, selection: Selection, like: Array) -> Array:
         """Each group's value in all of its slots, shaped to multiply `like`."""
-
-    def on_columns(self, count: int) -> "Penalty":
-        """The ridge term and the constraint alone, for a problem at λ = 0 on so many columns."""
-        return L1(count, None, self.l2, self.positive)
 
     def weights_of(self, selection: Selection) -> Any:
         return 1.0 if self.weights is None else self.weights[selection.groups]
@@ -111,7 +113,9 @@ class Penalty(ABC):
         return float(self.norms(self.imbalances(lam, x, c, selection), selection).max())
 
 
-class L1(Penalty):
+class _ByColumn(Penalty):
+    """Each column is a group."""
+
     everything = Selection(EVERY, EVERY)
 
     def __init__(
@@ -123,11 +127,8 @@ class L1(Penalty):
     def select(self, groups: Array) -> Selection:
         return Selection(groups, groups)
 
-    def norms(self, values: Array, selection: Selection) -> Array:
-        return np.abs(values)
-
-    def totals(self, values: Array, selection: Selection) -> Array:
-        return values
+    def widths(self) -> Array:
+        return np.ones(self.count, np.int64)
 
     def means(self, values: Array, selection: Selection) -> Array:
         return values
@@ -135,5 +136,72 @@ class L1(Penalty):
     def by_column(self, values: Array) -> Array:
         return values
 
+
+class L1(_ByColumn):
+    def norms(self, values: Array, selection: Selection) -> Array:
+        return np.abs(values)
+
+    def totals(self, values: Array, selection: Selection) -> Array:
+        return values
+
     def spread(self, values: Array, selection: Selection, like: Array) -> Array:
         return values
+
+
+class Rows(_ByColumn):
+    """For several tasks: a column's coefficients in all of them form a group."""
+
+    def norms(self, values: Array, selection: Selection) -> Array:
+        return np.sqrt(np.einsum("ij,ij->i", values, values)) if values.ndim > 1 else np.abs(values)
+
+    def totals(self, values: Array, selection: Selection) -> Array:
+        return values.sum(axis=1)
+
+    def spread(self, values: Array, selection: Selection, like: Array) -> Array:
+        return values[:, None] if like.ndim > 1 else values
+
+
+class Groups(Penalty):
+    """`labels` holds each column's group, numbered from 0. With several tasks, a group spans them."""
+
+    def __init__(self, labels: Array, weights: Array | None, l2: float, positive: bool) -> None:
+        self.labels, self._widths = labels, np.bincount(labels)
+        self.count = len(self._widths)
+        self._starts = np.append(0, self._widths.cumsum())
+        self._order = np.argsort(labels, kind="stable")
+        is_contiguous = (labels[1:] >= labels[:-1]).all()
+        self.everything = Selection(EVERY, EVERY if is_contiguous else self._order, self._starts)
+        super().__init__(np.sqrt(self._widths) if weights is None else weights, l2, positive)
+        self.has_own_weights = weights is not None
+
+    def select(self, groups: Array) -> Selection:
+        widths, starts = self._widths[groups], np.zeros(len(groups) + 1, np.int64)
+        widths.cumsum(out=starts[1:])
+        places = (self._starts[groups] - starts[:-1]).repeat(widths) + np.arange(starts[-1])
+        return Selection(groups, self._order[places], starts)
+
+    def widths(self) -> Array:
+        return self._widths
+
+    def norms(self, values: Array, selection: Selection) -> Array:
+        return np.sqrt(self.totals(values * values, selection))
+
+    def totals(self, values: Array, selection: Selection) -> Array:
+        return np.add.reduceat(
+            values.sum(axis=1) if values.ndim > 1 else values, selection.starts[:-1]
+        )
+
+    def means(self, values: Array, selection: Selection) -> Array:
+        return self.totals(values, selection) / self._widths[selection.groups]
+
+    def by_column(self, values: Array) -> Array:
+        return values[self.labels]
+
+    def spread(self, values: Array, selection: Selection, like: Array) -> Array:
+        values = values.repeat(self._widths[selection.groups])
+        return values[:, None] if like.ndim > 1 else values
+
+
+def by_columns(shape: tuple[int, ...], weights: Array | None, l2: float, positive: bool) -> Penalty:
+    """The penalty without groups, for an x of this shape."""
+    return (L1 if len(shape) == 1 else Rows)(shape[0], weights, l2, positive)

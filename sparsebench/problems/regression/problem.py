@@ -21,8 +21,8 @@ from sparsebench.core.solver import last
 from sparsebench.problems.regression.certificate import Certificate, certify, is_inflated
 from sparsebench.problems.regression.design import EVERY, Design, Index, by_row
 from sparsebench.problems.regression.equations import Equations
-from sparsebench.problems.regression.losses import Fit, Loss, Squared
-from sparsebench.problems.regression.penalties import L1, Penalty, Selection
+from sparsebench.problems.regression.losses import Fit, LogisticFit, Loss, Squared
+from sparsebench.problems.regression.penalties import L1, Penalty, Selection, by_columns
 from sparsebench.problems.regression.refit import Refit
 from sparsebench.problems.regression.rounding import SUSPECT, Rounding, length_of
 
@@ -56,27 +56,35 @@ class Regression(Problem):
         self.A, self.y, self.lam, self.tol, self.x0 = design.A, loss.y, lam, tol, x0
         self.intercept, self.standardize = design.centred, design.standardized
         self.weights, self.penalty_weights = design.weights, penalty.weights
-        self.l2, self.positive = penalty.l2, penalty.positive
-        self.shape = (design.p, *loss.y.shape[1:])
-        self.size = math.prod(self.shape)
+        self.l2, self.positive, self.groups = penalty.l2, penalty.positive, penalty.labels
+        self.size = design.p * (loss.y.size // design.n)
         self.keeps_iterates = self.size <= _TRAJECTORY_COLUMNS
         large = not design.sparse and design.A.size >= _WORTH_BATCHING
         self.scores_in_batches = large and loss.y.ndim == 1 and not penalty.unpenalised_slots
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.design.p, *self.y.shape[1:]
 
     def features(self) -> set[str]:
         present = {
             "intercept": self.intercept,
             "weights": self.weights is not None,
-            "penalty_weights": self.penalty_weights is not None,
+            "penalty_weights": self.penalty.has_own_weights,
             "l2": self.l2 > 0,
             "positive": self.positive,
             "standardize": self.standardize,
             "x0": self.x0 is not None,
+            "groups": self.groups is not None,
+            "tasks": self.y.ndim > 1,
         }
         return {name for name, is_present in present.items() if is_present}
 
     def inputs(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in sorted(self.features())}
+        names = self.features() - {"tasks"} | (
+            {"penalty_weights"} if self.groups is not None else set()
+        )
+        options = {name: getattr(self, name) for name in sorted(names)}
         return {"A": self.A, "y": self.y, "lam": self.lam, **options}
 
     @property
@@ -105,6 +113,10 @@ class Regression(Problem):
     @functools.cached_property
     def refit_of_all(self) -> Refit:
         return Refit(self.design, self.loss, self.penalty, np.arange(self.design.p))
+
+    def without_groups(self) -> "Regression":
+        penalty = by_columns(self.shape, None, self.l2, self.positive)
+        return Regression(self.design, self.loss, penalty, self.lam, self.tol, self.x0)
 
     def scaled(self, x: Array) -> Array:
         factors = self.design.factors
@@ -147,7 +159,7 @@ class Regression(Problem):
         """Where they are too many for QR, they are a regression of their own."""
         design, columns = self.design, self.refit.columns
         part = Design(self.A[:, columns], design.weights, design.centred, design.standardized)
-        penalty = self.penalty.on_columns(len(columns))
+        penalty = by_columns((len(columns), *self.shape[1:]), None, self.l2, self.positive)
         alone = Regression(part, self.loss, penalty, 0.0, self.tol)
         x = last(resolve(_REFERENCE_SOLVER)(alone))
         return self.loss.fit(part.times(EVERY, alone.scaled(x)))
@@ -157,6 +169,8 @@ class Regression(Problem):
     ) -> Certificate:
         """Of the x and the fit that `fit_at` left. c need be right only over the support."""
         if self.is_unpenalised:
+            if isinstance(fit, LogisticFit):
+                fit.loss.require_overlap(fit.z + fit.intercept)
             cosine = self._cosine(fit, self._spread(support, x), c, EVERY)
             return Certificate(fit.value, fit.value * cosine, cosine)
         inside = c[support.columns]
@@ -198,6 +212,8 @@ class Regression(Problem):
         return list(map(self._scores, iterates, fits, C.T.copy()))
 
     def _scores(self, x: Array, fit: Fit, c: Array | None) -> Scores:
+        if not math.isfinite(fit.value):
+            return scores_of(Certificate(math.inf, math.inf, math.inf), x)
         scaled, penalty = self.scaled(x), self.penalty
         support = penalty.support(scaled)
         inside = scaled[support.columns]

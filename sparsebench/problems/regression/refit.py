@@ -10,11 +10,13 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.problems.regression.design import Design
-from sparsebench.problems.regression.losses import Fit, Loss
+from sparsebench.problems.regression.losses import Fit, Logistic, LogisticFit, Loss
 from sparsebench.problems.regression.penalties import Penalty
 from sparsebench.problems.regression.span import Span, can_factorise
 
 _SQUARED_STEPS = 2  # the second removes the first one's rounding
+_NEWTON_STEPS, _HALVINGS = 100, 50
+_LAST_GAIN = 1e-14  # of the objective; the next step's would be its square
 
 
 class Refit:
@@ -25,10 +27,38 @@ class Refit:
     def __call__(self, x: Array, z: Array) -> tuple[Array, Fit]:
         """These columns' best coefficients, and the fit there. z includes their part, at x."""
         fit = self.loss.fit(z)
+        if isinstance(self.loss, Logistic):
+            return self._by_newton(self.loss, x, fit)
         for _ in range(_SQUARED_STEPS):
             step = self._step(self._fixed_span, self.loss.unweighted(fit.r), x)
             x, z = x + step, z + self.design.times(self.columns, step)
             fit = self.loss.fit(z)
+        return x, fit
+
+    def _by_newton(self, loss: Logistic, x: Array, fit: LogisticFit) -> tuple[Array, Fit]:
+        penalty = self.penalty
+        for _ in range(_NEWTON_STEPS):
+            roots = np.sqrt(fit.curvatures)
+            residual = fit.r / np.where(roots > 0, roots, np.inf)
+            step = self._step(self._span(fit.curvatures), residual, x)
+            change = self.design.times(self.columns, step)
+            intercept_change = loss.intercept_step(fit, change)
+            if not penalty.l2 and (not penalty.positive or step.min() >= -1e-6 * step.max()):
+                loss.require_overlap(change + intercept_change)
+            value = fit.value + penalty.ridge(x)
+            for halvings in range(_HALVINGS):
+                length = 0.5**halvings
+                trial = loss.at(fit.z + length * change, fit.intercept + length * intercept_change)
+                if trial.value + penalty.ridge(x + length * step) <= value * (1 + 1e-14):
+                    break
+            else:
+                break
+            gain = fit.curvatures @ (change + intercept_change) ** 2 + penalty.ridge(step)
+            x, fit = x + length * step, loss.with_best_intercept(trial)
+            if not penalty.l2 and len(x) == self.design.p:
+                loss.require_overlap(fit.z + fit.intercept)
+            if gain <= _LAST_GAIN * value:
+                break
         return x, fit
 
     @functools.cached_property

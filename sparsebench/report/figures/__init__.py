@@ -13,9 +13,11 @@ def _in(module: str, *names: str) -> dict[str, str]:
 _CURVES = _in("convergence", "convergence", "iterations", "profile")
 _LOGGED = _in("convergence", "logged")
 _GAPS = _in("convergence", "gap", "gap-iterations")
+_REGRESSION = {**_CURVES, **_GAPS, **_in("lasso", "solution", "trajectories")}
 
 _FIGURES = {
-    "lasso": {**_CURVES, **_GAPS, **_in("lasso", "solution", "trajectories")},
+    "lasso": _REGRESSION,
+    "logistic": _REGRESSION,
     "recovery": _in(
         "recovery",
         "metrics",
@@ -38,7 +40,7 @@ def figures_of(problem: str) -> dict[str, str]:
 
 def default_figures(collection: Collection) -> list[str]:
     left_out = _ON_REQUEST | (
-        {"iterations"} if collection.problem in ("lasso", "ellipsoid") else set()
+        {"iterations"} if collection.problem in ("lasso", "logistic", "ellipsoid") else set()
     )
     left_out |= {"profile"} if len(collection.cells) < 4 else set()
     return [name for name in figures_of(collection.problem) if name not in left_out]

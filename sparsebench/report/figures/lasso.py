@@ -1,4 +1,4 @@
-"""The Lasso's own figures."""
+"""The figures of the Lasso and of logistic regression."""
 
 from typing import Any
 
@@ -22,11 +22,15 @@ def solution(collection: Collection) -> Pages:
         best = next(converged, min(solved, key=lambda series: series.runs[0].values["gap"]))
         x = best.runs[0].solution
         assert x is not None
+        what, y_label = (
+            ("non-zeros", "value") if x.ndim == 1 else ("non-zero rows", "norm over the tasks")
+        )
+        x = x if x.ndim == 1 else np.linalg.norm(x, axis=1)
         count, sizes = np.count_nonzero(x), np.abs(x)
         shown = f", the largest {_MOST_STEMS:,} shown" if count > _MOST_STEMS else ""
         level = np.sort(sizes)[-_MOST_STEMS - 1] if shown else 0.0
         stems(axes, x * (sizes > level), best.label, **{**styles[best.label], "markersize": 2.5})
-        axes.set(title=f"{text(cell.title)}\n{count:,} non-zeros{shown}", ylabel="value")
+        axes.set(title=f"{text(cell.title)}\n{count:,} {what}{shown}", ylabel=y_label)
 
     cells = [
         c
@@ -43,7 +47,10 @@ def trajectories(collection: Collection) -> Pages:
         cell, series = item
         run = series.runs[0]
         axes.set_prop_cycle(color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 20)))
-        axes.plot(run.trace["iteration"], run.exhibit("iterates"), linewidth=1)
+        iterations = run.trace["iteration"]
+        axes.plot(
+            iterations, np.reshape(run.exhibit("iterates"), (len(iterations), -1)), linewidth=1
+        )
         finish_axes(axes, True, "iteration", "coefficient")
         axes.set_title(f"{text(series.label)}\n{text(cell.title)}")
 

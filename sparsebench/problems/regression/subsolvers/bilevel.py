@@ -53,7 +53,7 @@ class Bilevel(Subsolver):
         sizes = np.where(sizes > 0, sizes, whole.preferred_sizes(x, c))
         if not sizes.any():
             return x, c
-        f = Smooth(self.hessian, penalty, members, sizes > 0, request.lam, self._form)
+        f = Smooth(self.hessian, whole, sizes > 0, self._form)
         point = f.at(f.eta_for(sizes[sizes > 0]), x[f.slots], c[f.slots], _RIDGE_ACCURACY)
         point = self._minimise(f, point, request.enough)
         smooth_x = np.zeros_like(x)

@@ -135,9 +135,16 @@ class Hessian(ABC):
         """Of using every column twice."""
         return math.inf
 
-    def gram_cost(self, afresh: bool = False) -> float:
-        """Of completing the Gram matrix, or of forming it `afresh`."""
-        return self._gram_cost(0 if afresh else self._in_gram, len(self.members))
+    def gram_cost(self) -> float:
+        """Of completing the Gram matrix."""
+        return self._gram_cost(self._in_gram, len(self.members))
+
+    def renewal_cost(self) -> float:
+        """Of getting as far again after `reweight`."""
+        size = self._in_gram
+        return 2 * self.sweep_cost() + (
+            size and self._gram_cost(0, len(self.members)) + 0.015 * size**3
+        )
 
     def _gram_cost(self, start: int, size: int) -> float:
         return 0.0

@@ -56,6 +56,14 @@ class Ridge(ABC):
     def solve(self, b: Array) -> Array:
         """For the ρ last factorised."""
 
+    @abstractmethod
+    def inverse(self) -> Array:
+        """(G + diag(ρ))⁻¹."""
+
+    @abstractmethod
+    def inverse_form(self, U: Array) -> Array:
+        """Uᵀ (G + diag(ρ))⁻¹ U."""
+
     def solve_within(self, rho: Array, b: Array, accuracy: float) -> Array:
         """A residual of `accuracy` times b's will do."""
         self.factorise(rho)
@@ -81,6 +89,17 @@ class RowRidge(Ridge):
         free = by_row(self._D, b)
         held = lapack.dpotrs(self._factor, self._columns.T @ free)[0]
         return free - by_row(self._D, self._columns @ held)
+
+    def inverse(self) -> Array:
+        held = blas.dtrsm(1.0, self._factor, by_row(self._D, self._columns).T, trans_a=True)
+        inverse = -(held.T @ held)
+        np.einsum("ii->i", inverse)[:] += self._D
+        return inverse
+
+    def inverse_form(self, U: Array) -> Array:
+        free = by_row(self._D, U)
+        held = blas.dtrsm(1.0, self._factor, self._columns.T @ free, trans_a=True)
+        return U.T @ free - held.T @ held
 
 
 class ColumnRidge(Ridge):
@@ -116,6 +135,16 @@ class ColumnRidge(Ridge):
 
     def solve(self, b: Array) -> Array:
         return self._precondition(self._scales, b)
+
+    def inverse(self) -> Array:
+        upper = np.triu(lapack.dpotri(self._factor)[0])
+        inverse = (upper + upper.T) * self._scales * self._scales[:, None]
+        np.einsum("ii->i", inverse)[:] /= 2
+        return inverse
+
+    def inverse_form(self, U: Array) -> Array:
+        half = blas.dtrsm(1.0, self._factor, by_row(self._scales, U), trans_a=True)
+        return half.T @ half
 
     def _precondition(self, scales: Array, b: Array) -> Array:
         b = by_row(scales, b)

@@ -34,56 +34,18 @@ class Groupwise:
     def __init__(self, penalty: Penalty, groups: Selection, diagonal: Array, lam: float) -> None:
         self.penalty, self.groups, self.lam = penalty, groups, lam
         self.thresholds = lam * penalty.weights_of(groups) * np.ones(len(groups.groups))
-        self.curvatures = penalty.means(diagonal, groups) + penalty.l2
-
-    def slopes(self, x: Array, c: Array) -> Array:
-        return c - self.penalty.l2 * x if self.penalty.l2 else c
-
-    def preferred_sizes(self, x: Array, c: Array) -> Array:
-        """About the norm that each group would take if it alone could move."""
-        pulls = self.slopes(x, c) + self.penalty.spread(self.curvatures, self.groups, x) * x
-        excess = np.maximum(self.penalty.norms(pulls, self.groups) - self.thresholds, 0.0)
-        return excess / np.where(excess > 0, self.curvatures, 1.0)
-
-    def violation(self, x: Array, c: Array) -> float:
-        return self.penalty.violation(self.lam, x, c, self.groups)
-
-    def rise(self, x: Array, c: Array, new_x: Array, new_c: Array) -> float:
-        """Of the objective, from differences; 0 if it is within rounding."""
-        norms, penalty = self.penalty.norms, self.penalty
-        old, new = (self.thresholds @ norms(v, self.groups) + penalty.ridge(v) for v in (x, new_x))
-        rise = float(new - old - 0.5 * np.vdot(new_x - x, c + new_c))
-        return rise if abs(rise) > 1e-15 * old else 0.0
-
-
-class Smooth(Groupwise):
-    """φ on the `active` groups among the members. `slots` are their places in the working set."""
-
-    def __init__(
-        self, hessian: Hessian, penalty: Penalty, members: Selection, active: Array, lam: float,
-        form: Form = "auto",
-    ) -> None:  # fmt: skip
-        self.slots = np.flatnonzero(penalty.spread(active, members, members.columns))
-        self.ridge = ridge_on(hessian, self.slots, form)
-        super().__init__(penalty, penalty.select(members.groups[active]), self.ridge.diagonal, lam)
         self.is_penalised = self.thresholds > 0
-        self.least_rho = _PROXIMITY * penalty.spread(self.curvatures, self.groups, self.slots)
+        curvatures = penalty.means(diagonal, groups) + penalty.l2
+        self.curvatures = np.where(curvatures > 0, curvatures, 1.0)  # a group of zeros never moves
+        self.free: Array | None = None  # if set, the other slots are held at zero
 
     def eta_for(self, sizes: Array) -> Array:
-        """The best η for groups with these norms."""
-        return sizes / np.where(self.is_penalised, self.thresholds, 1.0)
+        """The best η for groups with these norms. An unpenalised group has none, and gets 0."""
+        return sizes / np.where(self.is_penalised, self.thresholds, np.inf)
 
-    def at(self, eta: Array, x: Array, c: Array, accuracy: float = 0.0) -> Point:
-        """Solve the ridge regression, as a correction to any x with its correlations c."""
-        pull = self.is_penalised / np.maximum(eta, _LEAST_ETA / self.curvatures)
-        rho = self.penalty.spread(pull, self.groups, self.slots) + self.penalty.l2
-        residual, rho = c - by_row(rho, x), np.maximum(rho, self.least_rho)
-        if accuracy:
-            step = self.ridge.solve_within(rho, residual, accuracy)
-        else:
-            self.ridge.factorise(rho)
-            step = self.ridge.solve(residual)
-        return Point(eta, x + step, c - self.ridge.product(step))
+    def slopes(self, x: Array, c: Array) -> Array:
+        slopes = c - self.penalty.l2 * x if self.penalty.l2 else c
+        return slopes if self.free is None else slopes * self.free
 
     def strengths(self, point: Point) -> Array:
         """‖s_g‖."""
@@ -94,3 +56,57 @@ class Smooth(Groupwise):
         products = self.slopes(start.x, start.c) * self.slopes(end.x, end.c)
         overlaps = self.penalty.totals(products, self.groups)
         return 0.5 * float((end.eta - start.eta) @ (self.thresholds**2 - overlaps))
+
+    def preferred_sizes(self, x: Array, c: Array) -> Array:
+        """About the norm that each group would take if it alone could move."""
+        pulls = self.slopes(x, c) + self.penalty.spread(self.curvatures, self.groups, x) * x
+        excess = np.maximum(self.penalty.norms(pulls, self.groups) - self.thresholds, 0.0)
+        return excess / self.curvatures
+
+    def violation(self, x: Array, c: Array) -> float:
+        return self.penalty.violation(
+            self.lam, x, c if self.free is None else c * self.free, self.groups
+        )
+
+    def rise(self, x: Array, c: Array, new_x: Array, new_c: Array) -> float:
+        """Of the objective, from differences; 0 if it is within rounding."""
+        norms, penalty = self.penalty.norms, self.penalty
+        old, new = (self.thresholds @ norms(v, self.groups) + penalty.ridge(v) for v in (x, new_x))
+        rise = float(new - old - 0.5 * np.vdot(new_x - x, c + new_c))
+        return rise if abs(rise) > 1e-15 * old else 0.0
+
+
+class Smooth(Groupwise):
+    """φ on the `active` groups of `whole`. `slots` are their places in the working set."""
+
+    def __init__(
+        self, hessian: Hessian, whole: Groupwise, active: Array, form: Form = "auto"
+    ) -> None:
+        penalty, members, self.active = whole.penalty, whole.groups, active
+        (self.slots,) = penalty.spread(active, members, members.columns).nonzero()
+        self.ridge = ridge_on(hessian, self.slots, form)
+        super().__init__(
+            penalty, penalty.select(members.groups[active]), self.ridge.diagonal, whole.lam
+        )
+        self.free = None if whole.free is None else whole.free[self.slots]
+        self._typical = penalty.spread(self.curvatures, self.groups, self.slots)
+
+    def step_to(self, eta: Array, x: Array, c: Array, accuracy: float = 0.0) -> Array:
+        """Solve the ridge regression, as a correction to any x with its correlations c.
+
+        Without an `accuracy`, the ridge system is left factorised.
+        """
+        pull = self.is_penalised / np.maximum(eta, _LEAST_ETA / self.curvatures)
+        rho = self.penalty.spread(pull, self.groups, self.slots) + self.penalty.l2
+        residual, rho = c - by_row(rho, x), np.maximum(rho, _PROXIMITY * self._typical)
+        if self.free is not None:
+            rho = np.where(self.free, rho, self._typical / _LEAST_ETA)
+        if accuracy:
+            return self.ridge.solve_within(rho, residual, accuracy)
+        self.ridge.factorise(rho)
+        step = self.ridge.solve(residual)
+        return step if self.free is None else step * self.free
+
+    def at(self, eta: Array, x: Array, c: Array, accuracy: float) -> Point:
+        step = self.step_to(eta, x, c, accuracy)
+        return Point(eta, x + step, c - self.ridge.product(step))

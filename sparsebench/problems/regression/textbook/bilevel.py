@@ -26,7 +26,7 @@ from sparsebench.problems.regression.subsolvers.ridge import Form
 from sparsebench.problems.regression.textbook.ridge import Ridge
 
 _FUTILE_ROUNDS = 5
-_ON_ALL_COLUMNS = {"penalty_weights"}  # the features that the paper's method has
+_ON_ALL_COLUMNS = {"penalty_weights", "groups", "tasks"}  # the features that the paper's method has
 
 
 class Objective:

@@ -20,6 +20,7 @@ from sparsebench.problems.regression.compiled import CompiledDesign, gram_pays
 from sparsebench.problems.regression.design import EVERY
 from sparsebench.problems.regression.evaluators import own_copy
 from sparsebench.problems.regression.losses import Loss, Squared
+from sparsebench.problems.regression.penalties import L1
 from sparsebench.problems.regression.problem import Regression
 
 _LANCZOS_STEPS, _STEPS_PER_CHECK = 400, 8
@@ -115,6 +116,15 @@ class _Gradient:
 def _proximal_step(problem: Regression, step: float) -> Callable[[Array], Array]:
     gradient, penalty, lam = _Gradient(problem), problem.penalty, float(problem.lam)
     tau, everything = step / (gradient.lipschitz() or 1.0), penalty.everything
+
+    def by_groups(x: Array) -> Array:
+        moved = x + tau * gradient(x)
+        shrunk = penalty.shrunk(moved[everything.columns], tau * lam, everything)
+        moved[everything.columns] = shrunk / (1 + tau * penalty.l2)
+        return np.ascontiguousarray(moved)
+
+    if not isinstance(penalty, L1):
+        return by_groups
     thresholds = lam * penalty.weights_of(everything) * np.ones(penalty.count)
     return lambda x: _shrink(x, gradient(x), tau, thresholds, penalty.l2, penalty.positive)
 

@@ -1,0 +1,78 @@
+"""The logistic loss of every row, in loops that vectorise.
+
+The C library's exp and log take one number at a time, and then cost more than a pass over sparse
+data. These series are accurate to a few units in the last place.
+"""
+
+import math
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.kernels.jit import anywhere, jit
+
+_LN_2 = math.log(2)
+_LEAST_EXPONENT = -700.0  # exp is still a normal number here
+_BIAS, _FRACTION_BITS = 1023, 52  # of a double
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_ATANH_SERIES = tuple(2 / k for k in range(21, 0, -2))
+
+
+@anywhere
+def _power_of_two(k: int) -> float:
+    return np.int64((np.int64(k) + _BIAS) << _FRACTION_BITS).view(np.float64)
+
+
+@anywhere
+def _exp(t: float) -> float:
+    """For t ≤ 0."""
+    t = t if t > _LEAST_EXPONENT else _LEAST_EXPONENT
+    halvings = np.floor(t * (1 / _LN_2) + 0.5)
+    rest, total = t - halvings * _LN_2, 0.0
+    for coefficient in _EXP_SERIES:
+        total = total * rest + coefficient
+    return total * _power_of_two(np.int32(halvings))
+
+
+@anywhere
+def _log1p(u: float) -> float:
+    """With 1 + u = 2ᵏm and m near 1, this is k ln 2 + 2 atanh((m - 1)/(m + 1))."""
+    k = (np.float64((1 + u) * math.sqrt(2)).view(np.int64) >> _FRACTION_BITS) - _BIAS
+    excess = u if k == 0 else (1 + u) * _power_of_two(-k) - 1
+    ratio, total = excess / (2 + excess), 0.0
+    for coefficient in _ATANH_SERIES:
+        total = total * (ratio * ratio) + coefficient
+    return np.int32(k) * _LN_2 + ratio * total
+
+
+@jit
+def evaluate(
+    y: Array, weights: Array | None, z: Array, intercept: float, out: Array
+) -> tuple[float, float, float]:
+    """Fill three rows: each row's loss, r = -∇L, and the curvature. Returns their sums."""
+    losses, r, curvatures = out[0], out[1], out[2]
+    value = slope = curvature = 0.0
+    for i in range(len(y)):
+        margin = y[i] * (z[i] + intercept)
+        weight = 1.0 if weights is None else weights[i]
+        odds = _exp(-abs(margin))
+        likely = 1 / (1 + odds)
+        unlikely = odds * likely
+        loss = weight * (_log1p(odds) + (0.0 if margin > 0 else -margin))
+        pull = weight * y[i] * (unlikely if margin > 0 else likely)
+        bend = weight * likely * unlikely
+        losses[i], r[i], curvatures[i] = loss, pull, bend
+        value, slope, curvature = value + loss, slope + pull, curvature + bend
+    return value, slope, curvature
+
+
+@jit
+def divergence(weights: Array | None, losses: Array, r: Array, shrink: float) -> float:
+    """Σ w KL(shrink · q ‖ q), where q = |r|/w is the probability of the wrong label."""
+    total, log_shrink = 0.0, math.log(shrink) if shrink > 0 else 0.0
+    for i in range(len(r)):
+        weight = 1.0 if weights is None else weights[i]
+        wrong = shrink * abs(r[i]) / weight if weight > 0 else 0.0
+        wrong = wrong if wrong < 1 - 2e-16 else 1 - 2e-16
+        total += weight * wrong * log_shrink + (1 - wrong) * (weight * _log1p(-wrong) + losses[i])
+    return total

@@ -1,0 +1,121 @@
+"""The squared loss with groups or tasks on the working set, by the method that should cost least.
+
+Block descent wins where a few sweeps suffice; it runs on the columns, or on their Gram matrix once
+that pays. Projected Newton steps on the smooth bilevel function win with many tasks or correlated
+columns, and take over when the sweeps would cost more.
+"""
+
+import math
+
+import numpy as np
+
+from sparsebench.core.arrays import Array
+from sparsebench.kernels import block_descent
+from sparsebench.kernels.columns import Gram
+from sparsebench.kernels.descent import Accuracy
+from sparsebench.problems.regression.losses import Fit
+from sparsebench.problems.regression.penalties import Penalty, Selection
+from sparsebench.problems.regression.subsolvers import (
+    Request,
+    Subsolver,
+    in_correlations,
+    projected_newton,
+)
+from sparsebench.problems.regression.subsolvers.hessians import Hessian
+from sparsebench.problems.regression.subsolvers.smooth import Groupwise
+
+_MOST_SWEEPS = 2000  # in a round
+_FEWEST_SWEEPS = 8  # that are worth starting
+_TYPICAL_SWEEPS = 20  # left in a solve
+_DIGITS_PER_ROUND = 3
+_ATTEMPTS = 6  # at descent and then Newton's method, in a round
+_SETTLING_SWEEPS = 3  # before Newton's method; under x ≥ 0 only they can change the support
+_BLOCK_COST = 15  # of a slot in a task, beyond the product with its column
+
+
+class Blocks(Subsolver):
+    def __init__(self, hessian: Hessian, penalty: Penalty) -> None:
+        super().__init__(hessian)
+        self._penalty = penalty
+        self._spent = 0.0  # on sweeps that a Gram matrix would have made cheaper
+        self._pace = 0.0  # sweeps per tenfold gain, as last seen
+        self._widths = penalty.widths()
+        self._places = np.append(0, block_descent.spectrum_lengths(self._widths).cumsum())
+        self._spectra = np.empty(self._places[-1])
+        self._spectra_edition = -1
+
+    def improve(self, members: Selection, x: Array, c: Array, fit: Fit, request: Request) -> None:
+        hessian, penalty = self.hessian, self._penalty
+        hessian.cover(members.columns)
+        request, tasks = in_correlations(request, penalty, members), x.size // len(x)
+        for _ in range(_ATTEMPTS):
+            on_gram = self._gram_pays(tasks)
+            sweep_cost = tasks * (self._gram_sweep_cost() if on_gram else hessian.sweep_cost())
+            newton_cost = projected_newton.cost(hessian, penalty, members, x)
+            affordable = int(min(newton_cost / sweep_cost, _MOST_SWEEPS))
+            is_slow = affordable < max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace)
+            if is_slow and affordable < _MOST_SWEEPS:
+                affordable = (
+                    _SETTLING_SWEEPS if penalty.positive or affordable > _FEWEST_SWEEPS else 0
+                )
+            if affordable:
+                spare = min(int(request.round_cost / sweep_cost), affordable // 2)
+                accuracy = Accuracy(request.goal, request.enough, spare, affordable)
+                before = x.copy()
+                if self._descend(members, x, c, request.lam, accuracy, on_gram):
+                    return
+                if newton_cost == math.inf or (affordable == _MOST_SWEEPS and not is_slow):
+                    return
+                c[:] = hessian.correlations_after(c, x - before)
+            whole = Groupwise(penalty, members, hessian.diagonal, request.lam)
+            if projected_newton.improve(hessian, whole, x, c, request.enough):
+                return
+
+    def _gram_sweep_cost(self) -> float:
+        size = len(self.hessian.members)
+        return size * (_BLOCK_COST + 0.19 * size)
+
+    def _gram_pays(self, tasks: int) -> bool:
+        saving = tasks * (self.hessian.sweep_cost() - self._gram_sweep_cost())
+        sweeps = max(_TYPICAL_SWEEPS, _DIGITS_PER_ROUND * self._pace)
+        pays = saving > 0 and self.hessian.gram_cost() < self._spent + sweeps * saving
+        return pays and self.hessian.gram_fits()
+
+    def _descend(
+        self, members: Selection, x: Array, c: Array, lam: float, accuracy: Accuracy, on_gram: bool
+    ) -> bool:
+        hessian, tasks = self.hessian, x.size // len(x)
+        if on_gram:
+            A, image = Gram(hessian.gram()), np.zeros((tasks, len(x)))
+        else:
+            A, image = hessian.columns(), hessian.blank_image(tasks)
+        by_task, c_by_task = (np.ascontiguousarray(v.reshape(len(x), tasks).T) for v in (x, c))
+        terms = self._terms(members, lam, tasks, image[0].copy())
+        done, sweeps, pace = block_descent.descend_blocks(
+            A, terms, c_by_task, by_task, image, accuracy
+        )
+        x[:] = by_task.T.reshape(x.shape)
+        self._pace = pace if done or sweeps >= _FEWEST_SWEEPS else self._pace
+        self._spent = 0.0 if on_gram else self._spent + sweeps * tasks * hessian.sweep_cost()
+        return done
+
+    def _terms(
+        self, members: Selection, lam: float, tasks: int, blank: Array
+    ) -> block_descent.Blocks:
+        penalty, groups = self._penalty, members.groups
+        if self._spectra_edition != self.hessian.edition:
+            self._spectra[self._places[:-1]], self._spectra_edition = 0.0, self.hessian.edition
+        thresholds = np.empty(len(groups))
+        thresholds[:] = lam * penalty.weights_of(members)
+        starts = np.arange(len(groups) + 1) if members.starts is None else members.starts
+        scratch = np.empty((3, tasks * self._widths[groups].max()))
+        return block_descent.Blocks(
+            thresholds,
+            penalty.l2,
+            not penalty.positive,
+            starts,
+            self._places[groups],
+            self._spectra,
+            blank,
+            scratch,
+        )
