@@ -1,7 +1,6 @@
 """Timing and printing for the suites."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -63,17 +62,25 @@ def in_numpy_1(module):
         python = environments.built(("adelie", "numpy<2", str(HERE.parent)))
     except environments.BuildFailed:
         note("adelie is left out: its environment cannot be built")
-        return {}
+        return []
     output = subprocess.run([python, "-m", module, "--adelie"], stdout=subprocess.PIPE, check=True)
     return json.loads(output.stdout)
 
 
-def lasso_datasets(*names, also=()):
-    """Each dataset of the Lasso benchmark: its name, its config entry, A and y."""
-    names = os.environ.get("ONLY", "").split() or names
-    entries = api.read_experiment(LASSO_CONFIG).resolved["dataset"]
-    experiment = api.read_experiment(LASSO_CONFIG, [f"dataset={json.dumps([*also, *entries])}"])
-    for draw, entry in zip(plan.draws(experiment), experiment.resolved["dataset"], strict=True):
-        if not names or draw.spec.label in names or entry in also:
-            data = Loader(experiment).load(draw)[0]
-            yield draw.spec.label, entry, data.A, data.y
+def lasso_entries(*names):
+    """The config entries of the Lasso benchmark's datasets: those named, or all."""
+    experiment = api.read_experiment(LASSO_CONFIG)
+    entries = zip(experiment.datasets, experiment.resolved["dataset"], strict=True)
+    return [entry for spec, entry in entries if not names or spec.label in names]
+
+
+def load(entries):
+    """Each dataset's name, A and y."""
+    experiment = api.read_experiment(LASSO_CONFIG, [f"dataset={json.dumps(entries)}"])
+    for draw in plan.draws(experiment):
+        data = Loader(experiment).load(draw)[0]
+        yield draw.spec.label, data.A, data.y
+
+
+def lasso_datasets(*names):
+    return load(lasso_entries(*names))

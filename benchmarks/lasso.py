@@ -1,87 +1,74 @@
 """`sparsebench.lasso` against the fastest peer in each cell."""
 
-import json
-import math
-import statistics
-
+import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+from sklearn import datasets, preprocessing
 
-import sparsebench as sb
-from benchmarks.common import (
-    LASSO_CONFIG,
-    OUT,
-    lasso_datasets,
-    note,
-    race,
-    show,
-    versus,
-)
-from sparsebench import api
-from sparsebench.report.collection import Collection, median
-from sparsebench.report.table import duration
+from benchmarks import contest
+from benchmarks.common import lasso_datasets, load
+from benchmarks.configs import lasso_peers
+from sparsebench.problems.regression import peers
 
-OURS = "sparsebench"
-LONGEST = 60.0
-CONTENDER = 2.5  # peers within this factor of the best are timed again, on one thread and two
-LADDER = 20  # all of a peer's looser calls together cost less than this many of its last
+RATIOS = 0.1, 0.01, 0.001
+PEERS = {
+    "skglm": peers.skglm,
+    "Celer": peers.celer,
+    "scikit-learn Gram": lasso_peers.sklearn_gram,
+    "scikit-learn": peers.sklearn,
+    "glmnet": lasso_peers.glmnet,
+    "SPAMS": lasso_peers.spams,
+    "scikit-learn LARS": lasso_peers.sklearn_lars,
+}
+ADELIE = {"adelie": lasso_peers.adelie}
+# No constant of the solver was tuned on these.
+HELD_OUT = [
+    {"name": "250 × 12,000", "synthetic": "correlated", "n": 250, "p": 12_000, "rho": 0.8},
+    {"name": "1,400 × 700", "synthetic": "correlated", "n": 1400, "p": 700, "rho": 0.9},
+    {"name": "50,000 × 120", "synthetic": "correlated", "n": 50_000, "p": 120},
+    {"name": "text", "synthetic": "sparse-text", "n": 6000, "p": 30_000, "density": 0.003},
+    {"libsvm": "colon-cancer", "preprocess": "standardize"},
+    {"libsvm": "w1a"},
+]
+WEAK_SPOTS = [
+    {"name": "8,000 × 12", "synthetic": "correlated", "n": 8000, "p": 12, "k": 6},
+    {"name": "900 × 1,300", "synthetic": "correlated", "n": 900, "p": 1300},
+]
 
 
-def timed(entry, ratio, solvers, seconds, threads=1, repeats=1):
-    settings = {
-        "dataset": entry, "lam_ratio": ratio, "solvers": solvers, "stop.seconds": seconds,
-        "threads": threads, "repeats": repeats,
-    }  # fmt: skip
-    overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
-    results = sb.run(LASSO_CONFIG, out=OUT / "lasso", set=overrides, force=True, plot=False)
-    return {
-        name: median(s.times(1e-8)) for name, s in Collection([results]).cells[0].series.items()
+def polynomial():
+    """The breast-cancer features with all their products: 569 × 496."""
+    A, y = datasets.load_breast_cancer(return_X_y=True)
+    A = preprocessing.PolynomialFeatures(2).fit_transform(preprocessing.scale(A))
+    return "polynomial", np.asfortranarray(preprocessing.scale(A)), y - y.mean()
+
+
+def warm_up(solvers, **options):
+    rng = np.random.default_rng(0)
+    A, y = np.asfortranarray(rng.standard_normal((40, 10))), rng.standard_normal(40)
+    for stored in A, sparse.csc_matrix(A):
+        contest.warm_up(solvers, contest.posed(stored, y, 0.1, **options))
+
+
+def cells(with_adelie):
+    solvers = ADELIE if with_adelie else PEERS
+    warm_up(solvers)
+    tables = {
+        "tuned": lasso_datasets(),
+        "held out": load(HELD_OUT),
+        "weak": [*load(WEAK_SPOTS), polynomial()],
     }
-
-
-def measure():
-    """For each cell and thread count: our time, the best peer's, and its name."""
-    ours, *peers = api.read_experiment(LASSO_CONFIG).resolved["solvers"]
-    peers = {next(iter(peer.values()))["name"]: peer for peer in peers}
-    found, floors = {}, {}
-    for dataset, entry, A, y in lasso_datasets():
-        with threadpool_limits(1):
-            floors[dataset] = race({"pass": lambda A=A.T, y=y: A @ y}, 0.1)["pass"]
-        for ratio in (0.1, 0.01, 0.001):
-            heats = {}
-            for name in sorted(peers, key=lambda name: sparse.issparse(A) and name == "SPAMS"):
-                limit = min(max(LADDER * min([LONGEST, *heats.values()]), 0.3), LONGEST)
-                heats |= timed(entry, ratio, [peers[name]], limit)
-            note(dataset, ratio, {name: f"{1e3 * time:.3g}" for name, time in heats.items()})
-            best = min(heats.values())
-            finalists = [peers[name] for name, time in heats.items() if time <= CONTENDER * best]
-            for threads in (1, 2) if best < math.inf else ():
-                repeats = 7 if best < 0.05 else 3 if best < 0.6 else 1
-                limit = max(3 * LADDER * best, 1)
-                times = timed(entry, ratio, [ours, *finalists], limit, threads, repeats)
-                mine, fastest = times.pop(OURS), min(times, key=times.get)
-                found[f"{dataset} {ratio} {threads}"] = mine, times[fastest], fastest
-                note("  ", threads, *versus(mine, times[fastest]), fastest)
-    return found, floors
+    for table, data in tables.items():
+        for name, A, y in data:
+            for ratio in RATIOS:
+                problem = contest.posed(A, y, ratio)
+                yield contest.cell_for((table, name, ratio), problem, lasso_peers.ours, solvers)
 
 
 def main():
-    found, floors = measure()
-    rows, ratios = [], {1: [], 2: []}
-    for cell in dict.fromkeys(key.rpartition(" ")[0] for key in found):
-        rows.append([*cell.split(), duration(floors[cell.split()[0]])])
-        for threads in ratios:
-            mine, theirs, name = found[f"{cell} {threads}"]
-            ratios[threads].append(theirs / mine)
-            ours, peer, ratio = versus(mine, theirs)
-            rows[-1] += [ours, f"{peer}, {name}", ratio]
-    summary = " ".join(
-        f"With {threads} thread{'s' * (threads > 1)}: geometric mean "
-        f"{statistics.geometric_mean(values):.1f}, least {min(values):.1f}."
-        for threads, values in ratios.items()
-    )
-    columns = ["data", "λ ratio", "one pass", "ours", "fastest peer", "ratio"]
-    show("The Lasso", [*columns, "ours, 2 threads", "fastest peer", "ratio"], rows, summary)
+    outcomes, columns = contest.against_all("benchmarks.lasso", cells), ["data", "λ ratio"]
+    contest.show_table("The Lasso", columns, outcomes, "tuned")
+    contest.show_table("The Lasso on other shapes", columns, outcomes, "held out")
+    contest.show_table("The Lasso where it has been weak", columns, outcomes, "weak")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ ranking = json.loads(command(*CLI, "compare", OUT / "mnist", "--format", "json")
 times = {row["solver"]: row["time to 1e-8"] for row in ranking}
 summary = sb.load(OUT / "mnist").summary.groupby("solver").last()
 
-((_, _, A, y),) = lasso_datasets("mnist")
+((_, A, y),) = lasso_datasets("mnist")
 tracemalloc.start()
 sb.lasso(A, y, summary["lambda"].iloc[0], solver="bilevel")
 held = 1 + tracemalloc.get_traced_memory()[1] / A.nbytes

@@ -64,7 +64,7 @@ with tempfile.TemporaryDirectory() as folder:
     compare("12 curves at 200 × 2,000, cold", lambda: ours(True), lambda: theirs(True))
     compare("the same, cached", lambda: ours(False), lambda: theirs(False))
 with tempfile.TemporaryDirectory() as folder:
-    ((_, _, A, y),) = lasso_datasets("mnist")
+    ((_, A, y),) = lasso_datasets("mnist")
     ours, theirs = experiment(Path(folder), A, y, [0.1])
     compare("one curve on MNIST, cold", lambda: ours(True), lambda: theirs(True), least=2)
 show("The runner", ["task", "sparsebench", "benchopt", "ratio"], rows)

@@ -1,5 +1,5 @@
-# sparsebench.lasso against every peer. An iteration is one cold call at tolerance 10^-iteration.
-# It runs as it stands; `make bench` runs it cell by cell, dropping peers that are far behind.
+# sparsebench.lasso against every peer; an iteration is one cold call at a tighter tolerance.
+# It runs as it stands. `make bench` takes its datasets, and drops the peers that are far behind.
 problem: lasso
 dataset:
   - {name: wide, synthetic: correlated, n: 500, p: 5000}
@@ -15,13 +15,13 @@ solvers:
   - lasso_peers.py:ours: {name: sparsebench}
   - lasso_peers.py:sklearn_gram: {name: scikit-learn Gram}
   - lasso_peers.py:spams: {name: SPAMS}
-  - lasso_peers.py:skglm: {name: skglm}
-  - lasso_peers.py:celer: {name: Celer}
-  - lasso_peers.py:sklearn_cd: {name: scikit-learn}
+  - skglm
+  - celer: {name: Celer}
+  - sklearn: {name: scikit-learn}
   - lasso_peers.py:sklearn_lars: {name: scikit-learn LARS}
   - lasso_peers.py:glmnet: {name: glmnet}
   - lasso_peers.py:adelie: {name: adelie, requirements: [adelie, "numpy<2"]}
 grid:
   lam_ratio: [0.1, 0.01, 0.001]
-stop: {tol: 0, suboptimality: 1e-8, iterations: 18, seconds: 30}
+stop: {tol: 0, suboptimality: 1e-8, iterations: 32, seconds: 30}
 plots: []

@@ -1,4 +1,7 @@
-"""Lasso solvers as their users call them: once, cold, at a tolerance of 10^-budget."""
+"""Regression solvers as their users call them: once, cold, at a tolerance of 10^-budget.
+
+These are the ones that have no built-in adapter.
+"""
 
 import os
 import warnings
@@ -7,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 import sparsebench as sb
+from sparsebench.problems.regression import FEATURES
+from sparsebench.problems.regression.losses import Logistic
 from sparsebench.problems.regression.peers import fit, writable
 
 ladder = sb.restarts(growth=1)
@@ -14,6 +19,10 @@ ladder = sb.restarts(growth=1)
 
 def threads():
     return int(os.environ["OMP_NUM_THREADS"])
+
+
+def is_logistic(problem):
+    return isinstance(problem.loss, Logistic)
 
 
 def dense(problem):
@@ -25,99 +34,119 @@ def dense(problem):
     return problem.A.toarray(order="F")
 
 
+def centred(problem):
+    """For peers that have no intercept; this too is on their clock."""
+    A, y = dense(problem), problem.y
+    return (A - A.mean(axis=0), y - y.mean()) if problem.intercept else (A, y)
+
+
+def options_of(problem):
+    return {name: getattr(problem, name) for name in problem.features() - {"tasks"}}
+
+
+@sb.supports(*FEATURES)
 @ladder
 def ours(problem, budget):
-    return sb.lasso(problem.A, problem.y, problem.lam, tol=10.0**-budget).x
+    solve = sb.logistic if is_logistic(problem) else sb.lasso
+    return solve(problem.A, problem.y, problem.lam, tol=10.0**-budget, **options_of(problem)).x
 
 
-@sb.requires("celer")
-@ladder
-def celer(problem, budget):
-    from celer import Lasso
-
-    return fit(Lasso, problem, tol=10.0**-budget, max_iter=1000)
-
-
-@sb.requires("skglm")
-@ladder
-def skglm(problem, budget):
-    from skglm import Lasso
-
-    return fit(Lasso, problem, tol=10.0**-budget * problem.lam / len(problem.y), max_iter=1000)
+def our_path(problem, lams, tol):
+    solve = sb.logistic_path if is_logistic(problem) else sb.lasso_path
+    return solve(problem.A, problem.y, lams, tol=tol, **options_of(problem)).x
 
 
 @sb.requires("sklearn.linear_model")
-@ladder
-def sklearn_cd(problem, budget):
-    from sklearn.linear_model import Lasso
-
-    return fit(Lasso, problem, tol=10.0**-budget, max_iter=10**6)
-
-
-@sb.requires("sklearn.linear_model")
+@sb.supports("intercept")
 @ladder
 def sklearn_gram(problem, budget):
     from sklearn.linear_model import Lasso
 
     if problem.A.shape[0] < problem.A.shape[1]:
         raise sb.Skip("a Gram matrix is for tall data")
+    settings = {"tol": 10.0**-budget, "max_iter": 10**6, "precompute": True}
+    model = Lasso(problem.lam / len(problem.y), fit_intercept=problem.intercept, **settings)
     problem_A, problem.A = problem.A, dense(problem)
     try:
-        return fit(Lasso, problem, tol=10.0**-budget, max_iter=10**6, precompute=True)
+        return fit(model, problem)
     finally:
         problem.A = problem_A
 
 
 @sb.requires("sklearn.linear_model")
+@sb.supports("intercept")
 def sklearn_lars(problem):
     from sklearn.linear_model import lars_path
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield lars_path(
-            dense(problem), problem.y, Gram="auto", alpha_min=problem.lam / len(problem.y),
+            *centred(problem), Gram="auto", alpha_min=problem.lam / len(problem.y),
             method="lasso", max_iter=10**6, return_path=False,
         )[2]  # fmt: skip
 
 
 @sb.requires("spams")
+@sb.supports("intercept")
 def spams(problem):
     import spams
 
-    y = np.asfortranarray(problem.y[:, None].copy())
-    x = spams.lasso(y, D=dense(problem), lambda1=problem.lam, mode=2, numThreads=threads())
-    yield x.toarray().ravel()
+    A, y = centred(problem)
+    y = np.asfortranarray(y[:, None].copy())
+    yield spams.lasso(y, D=A, lambda1=problem.lam, mode=2, numThreads=threads()).toarray().ravel()
 
 
-def glmnet_path(A, y, lams, tol):
-    from glmnet import ElasticNet
+def glmnet_path(problem, lams, tol, ridge=0.0, factors=None):
+    """glmnet's `factors` multiply the ridge term too, and it rescales them to a mean of 1."""
+    from glmnet import ElasticNet, LogitNet
 
-    model = ElasticNet(
-        alpha=1, lambda_path=np.asarray(lams) / len(y), standardize=False, fit_intercept=False,
-        n_splits=0, tol=tol, max_iter=10**7,
+    A, y, lams = problem.A, problem.y, np.asarray(lams)
+    # It divides y by its size, which changes the balance of the two penalties.
+    ridge *= np.sqrt(np.mean(y**2))
+    model = (LogitNet if is_logistic(problem) else ElasticNet)(
+        alpha=lams[0] / (lams[0] + ridge),
+        lambda_path=(lams + ridge) / len(y) * (1 if factors is None else factors.mean()),
+        standardize=False, fit_intercept=problem.intercept, n_splits=0, tol=tol, max_iter=10**7,
     )  # fmt: skip
-    return np.reshape(model.fit(writable(A), writable(y)).coef_path_, (A.shape[1], -1)).T
+    model.fit(writable(A), writable(y), relative_penalties=factors)
+    return np.reshape(model.coef_path_, (A.shape[1], -1)).T
 
 
 @sb.requires("glmnet")
+@sb.supports("intercept")
 @ladder
 def glmnet(problem, budget):
-    return glmnet_path(problem.A, problem.y, [problem.lam], 10.0**-budget)[-1]
+    return glmnet_path(problem, [problem.lam], 10.0**-budget)[-1]
 
 
-def adelie_path(A, y, lams, tol):
+def adelie_path(problem, lams, tol, ridge=0.0, factors=None):
+    """As for glmnet, `factors` multiply the ridge term too. Groups must be contiguous."""
     import adelie as ad
 
+    A, y, lams = problem.A, problem.y.copy(), np.asarray(lams)
+    if is_logistic(problem):
+        loss, settings = ad.glm.binomial((y > 0) * 1.0), {"irls_tol": max(tol, 1e-13)}
+    else:
+        loss, settings = (ad.glm.gaussian if y.ndim == 1 else ad.glm.multigaussian)(y), {}
+    if problem.groups is not None:
+        settings["groups"], factors = (
+            problem.penalty.everything.starts[:-1],
+            problem.penalty_weights,
+        )
+    elif y.ndim > 1:
+        factors = np.ones(A.shape[1])
     wrap = ad.matrix.sparse if sparse.issparse(A) else ad.matrix.dense
     state = ad.grpnet(
-        wrap(writable(A), n_threads=threads()), ad.glm.gaussian(y.copy()),
-        lmda_path=np.asarray(lams) / len(y), intercept=False, tol=tol, early_exit=False,
-        progress_bar=False, n_threads=threads(), max_iters=10**7,
+        wrap(writable(A), n_threads=threads()), loss, alpha=lams[0] / (lams[0] + ridge),
+        penalty=factors, lmda_path=(lams + ridge) / y.size, intercept=problem.intercept, tol=tol,
+        early_exit=False, progress_bar=False, n_threads=threads(), max_iters=10**7, **settings,
     )  # fmt: skip
-    return state.betas.toarray()
+    return state.betas.toarray().reshape(-1, *problem.shape)
 
 
 @sb.requires("adelie")
+@sb.supports("intercept", "groups", "tasks")
 @ladder
 def adelie(problem, budget):
-    return adelie_path(problem.A, problem.y, [problem.lam], 10.0**-budget)[-1]
+    path = adelie_path(problem, [problem.lam], 10.0**-budget)
+    return path[-1] if len(path) else np.zeros(problem.shape)

@@ -98,7 +98,8 @@ def test_every_solver(solver, store):
 
 @pytest.mark.parametrize(
     ("solver", "options"),
-    [("skglm", {"intercept": True, "l2": 1.0}), ("skglm", {"groups": np.arange(15) % 4}), ("skglm", {"standardize": True}),
+    [("skglm", {"intercept": True, "l2": 1.0}), ("skglm", {"groups": np.arange(15) % 4}),
+     ("skglm", {"standardize": True}),
      ("sklearn", {"intercept": True, "l2": 1.0, "weights": np.arange(60) % 3}),
      ("liblinear", {"weights": np.arange(60) % 3})],
 )  # fmt: skip
