@@ -13,7 +13,7 @@ from sparsebench.core.arrays import Array
 from sparsebench.kernels import blas, descent, vectors
 from sparsebench.kernels.columns import Columns, column_add, column_dot, cross
 from sparsebench.kernels.descent import LIVE, Accuracy
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, jit, leaf
 
 WIDEST = 256  # columns in a group that is decomposed
 _LEAST_EIGENVALUE = 1e-6  # next to the greatest; raising one only shortens steps along it
@@ -70,7 +70,7 @@ def _greatest_eigenvalue(A: Columns, first: int, width: int, blank: Array) -> fl
     return _POWER_MARGIN * math.sqrt(vectors.dot(v, v))
 
 
-@helper
+@leaf
 def _best_norm(
     squares: Array, values: Array, ridge: float, threshold: float, start: float
 ) -> float:
@@ -89,7 +89,7 @@ def _best_norm(
     return h
 
 
-@helper
+@leaf
 def _solve_exactly(
     spectrum: Array, ridge: float, threshold: float, x: Array, slopes: Array, scratch: Array
 ) -> float:
@@ -121,7 +121,7 @@ def _solve_exactly(
     return strength
 
 
-@helper
+@leaf
 def _step(top: float, penalty: Blocks, threshold: float, x: Array, slopes: Array) -> float:
     """`_solve_exactly`, as if every eigenvalue were the greatest, `top`."""
     (tasks, width), total = x.shape, 0.0
@@ -161,7 +161,7 @@ def _sweep(
     return worst, live
 
 
-@helper
+@leaf
 def _update(penalty: Blocks, A: Columns, g: int, x: Array, image: Array) -> tuple[float, float]:
     """Move block g, whose slopes are in the scratch. Returns its pull, and its violation before."""
     first, spectrum = penalty.starts[g], penalty.spectra[penalty.places[g] :]

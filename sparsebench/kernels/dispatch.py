@@ -7,16 +7,13 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from sparsebench.kernels.jit import OPTIONS
-
-# They allocate nothing themselves, so they need not count references, which would show in a sweep.
-_OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
+from sparsebench.kernels.jit import LEAF_OPTIONS
 
 Implementations = dict[type, Callable[..., Any]]
 
 
 def by_type(implementations: Implementations) -> Callable[..., Any]:
-    """The keys are `np.ndarray` or named tuples. More may be added to the dictionary later."""
+    """The keys are `np.ndarray` or named tuples. More may be added later. Each is a `leaf`."""
 
     def operation(first: Any, *arguments: Any) -> Any:
         return implementations[type(first)](first, *arguments)
@@ -25,7 +22,7 @@ def by_type(implementations: Implementations) -> Callable[..., Any]:
         is_array = isinstance(arguments[0], types.Array)
         return implementations[np.ndarray if is_array else arguments[0].instance_class]
 
-    overload(operation, strict=False, jit_options=_OPTIONS)(choose)
+    overload(operation, strict=False, jit_options=LEAF_OPTIONS)(choose)
     # The kernel cache follows this name to the source that a caller depends on.
     operation.__module__ = next(iter(implementations.values())).__module__
     return operation

@@ -20,6 +20,8 @@ OPTIONS: dict[str, Any] = {
     "_nrt": True,  # the default, but a kernel would otherwise take it from its first caller
 }
 
+LEAF_OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
+
 # With NUMBA_DISABLE_JIT=1 the kernels run as plain Python, where a debugger can follow them.
 INTERPRETED = bool(numba.config.DISABLE_JIT)
 
@@ -46,6 +48,11 @@ def exact_jit(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """For code that only kernels call: it compiles faster without an entry point for Python."""
     return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def leaf(function: Function) -> Function:
+    """A `helper` that allocates nothing, and so need not count references in an inner loop."""
+    return numba.njit(no_cpython_wrapper=True, **LEAF_OPTIONS)(function)
 
 
 def prepare() -> None:

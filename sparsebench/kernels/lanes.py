@@ -1,17 +1,17 @@
 """Sixteen running sums, held in vector registers.
 
 Numba vectorises only a loop's own iterations. These sums run across a row of an array while the
-loop goes down a sparse column, so they need a type of their own.
+loop goes down a column, so they need a type of their own.
 """
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from sparsebench.core.arrays import Array
 from sparsebench.kernels.jit import INTERPRETED
 
 WIDTH = 16
@@ -61,13 +61,23 @@ def _define_add(_context: Any, sums: Any, factor: Any, other: Any) -> Any:
     return _lanes(sums, types.float64, other), generate
 
 
-load: Any = (lambda array, row: np.array(array[row])) if INTERPRETED else intrinsic(_define_load)
-"""load(array, row) gives that row."""
+def _interpreted_load(array: Array, row: int) -> Array:
+    return array.reshape(-1, WIDTH)[row].copy()
 
-store: Any = np.ndarray.__setitem__ if INTERPRETED else intrinsic(_define_store)
+
+def _interpreted_store(array: Array, row: int, sums: Array) -> None:
+    array.reshape(-1, WIDTH)[row] = sums
+
+
+def _interpreted_add(sums: Array, factor: float, other: Array) -> Array:
+    return sums + factor * other
+
+
+load: Any = _interpreted_load if INTERPRETED else intrinsic(_define_load)
+"""load(array, row) gives that row of a C-contiguous array of doubles, taken as WIDTH wide."""
+
+store: Any = _interpreted_store if INTERPRETED else intrinsic(_define_store)
 """store(array, row, sums) sets that row."""
 
-add: Any = (
-    (lambda sums, factor, other: sums + factor * other) if INTERPRETED else intrinsic(_define_add)
-)
+add: Any = _interpreted_add if INTERPRETED else intrinsic(_define_add)
 """add(sums, factor, other) gives sums + factor · other."""

@@ -14,8 +14,8 @@ from sparsebench.kernels.jit import anywhere, jit
 _LN_2 = math.log(2)
 _LEAST_EXPONENT = -700.0  # exp is still a normal number here
 _BIAS, _FRACTION_BITS = 1023, 52  # of a double
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-_ATANH_SERIES = tuple(2 / k for k in range(21, 0, -2))
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+_ATANH_SERIES = tuple(2 / k for k in range(1, 20, 2))
 
 
 @anywhere
@@ -24,14 +24,21 @@ def _power_of_two(k: int) -> float:
 
 
 @anywhere
+def _series(coefficients: tuple[float, ...], t: float) -> float:
+    """Horner's rule on the even and the odd terms apart, so that neither waits for the other."""
+    even = odd = 0.0
+    for k in range(len(coefficients) - 2, -1, -2):
+        even = even * (t * t) + coefficients[k]
+        odd = odd * (t * t) + coefficients[k + 1]
+    return even + t * odd
+
+
+@anywhere
 def _exp(t: float) -> float:
     """For t ≤ 0."""
     t = t if t > _LEAST_EXPONENT else _LEAST_EXPONENT
     halvings = np.floor(t * (1 / _LN_2) + 0.5)
-    rest, total = t - halvings * _LN_2, 0.0
-    for coefficient in _EXP_SERIES:
-        total = total * rest + coefficient
-    return total * _power_of_two(np.int32(halvings))
+    return _series(_EXP_SERIES, t - halvings * _LN_2) * _power_of_two(np.int32(halvings))
 
 
 @anywhere
@@ -39,10 +46,8 @@ def _log1p(u: float) -> float:
     """With 1 + u = 2ᵏm and m near 1, this is k ln 2 + 2 atanh((m - 1)/(m + 1))."""
     k = (np.float64((1 + u) * math.sqrt(2)).view(np.int64) >> _FRACTION_BITS) - _BIAS
     excess = u if k == 0 else (1 + u) * _power_of_two(-k) - 1
-    ratio, total = excess / (2 + excess), 0.0
-    for coefficient in _ATANH_SERIES:
-        total = total * (ratio * ratio) + coefficient
-    return np.int32(k) * _LN_2 + ratio * total
+    ratio = excess / (2 + excess)
+    return np.int32(k) * _LN_2 + ratio * _series(_ATANH_SERIES, ratio * ratio)
 
 
 @jit
@@ -52,10 +57,12 @@ def evaluate(
     """Fill three rows: each row's loss, r = -∇L, and the curvature. Returns their sums."""
     losses, r, curvatures = out[0], out[1], out[2]
     value = slope = curvature = 0.0
+    for i in range(len(y)):  # a loop of its own, since a short one keeps more rows in flight
+        losses[i] = _exp(-abs(z[i] + intercept))
     for i in range(len(y)):
         margin = y[i] * (z[i] + intercept)
         weight = 1.0 if weights is None else weights[i]
-        odds = _exp(-abs(margin))
+        odds = losses[i]
         likely = 1 / (1 + odds)
         unlikely = odds * likely
         loss = weight * (_log1p(odds) + (0.0 if margin > 0 else -margin))

@@ -231,17 +231,16 @@ def survey_sparse(A: Csc, weights: Array | None, r: Array) -> Array:
 
 @jit
 def gather_sparse(
-    A: Csc, which: Array, factors: Array | None, roots: Array | None, values: Array, rows: Array
+    A: Csc, which: Array, factors: Array | None, roots: Array | None, values: Array
 ) -> tuple[Array, Array]:
-    """Write the scaled columns end to end. Returns their sums, weighted by `roots`, and squares."""
-    sums, squares, place = np.empty(len(which)), np.empty(len(which)), np.uint64(0)
+    """Write scaled entries where A has its own. Returns their sums times `roots`, and squares."""
+    sums, squares = np.empty(len(which)), np.empty(len(which))
     for slot in range(len(which)):
         factor, total, square = _factor(factors, slot), 0.0, 0.0
         for t in range(A.starts[which[slot]], A.ends[which[slot]]):
             root = 1.0 if roots is None else roots[A.rows[t]]
             value = factor * root * A.values[t]
-            values[place], rows[place] = value, A.rows[t]
-            place += np.uint64(1)
+            values[t] = value
             total += root * value
             square += value * value
         sums[slot], squares[slot] = total, square

@@ -1,10 +1,10 @@
 """Vector loops. On short vectors they beat a BLAS call, and they compile faster than NumPy's."""
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.jit import helper
+from sparsebench.kernels.jit import leaf
 
 
-@helper
+@leaf
 def dot(a: Array, b: Array) -> float:
     """Over the length of `b`, in its precision."""
     total = b.dtype.type(0)
@@ -13,7 +13,7 @@ def dot(a: Array, b: Array) -> float:
     return float(total)
 
 
-@helper
+@leaf
 def add(alpha: float, a: Array, out: Array) -> None:
     """out += alpha a, over the length of `out`."""
     factor = out.dtype.type(alpha)
@@ -21,13 +21,13 @@ def add(alpha: float, a: Array, out: Array) -> None:
         out[i] += factor * a[i]
 
 
-@helper
+@leaf
 def copy(a: Array, out: Array) -> None:
     for i in range(len(out)):
         out[i] = a[i]
 
 
-@helper
+@leaf
 def remove(a: Array, position: int, size: int) -> None:
     """Close the gap that entry `position` leaves among the first `size`."""
     tail = a[position:size]

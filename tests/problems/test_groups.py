@@ -18,7 +18,7 @@ def draw(seed):
     rng = np.random.default_rng(seed)
     n, p, kind = rng.integers(6, 50), rng.integers(3, 40), rng.integers(3)
     A, y = random_data(rng, n, p)
-    tasks = (rng.integers(2, 5),) if kind else ()
+    tasks = (rng.choice([2, 3, 6, 17]),) if kind else ()
     if tasks:
         y = y[:, None] * rng.standard_normal(tasks) + rng.standard_normal((n, *tasks))
     groups = None if kind == 1 else rng.integers(rng.integers(2, p), size=p)

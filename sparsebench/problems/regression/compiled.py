@@ -224,31 +224,31 @@ class SparseDesign(CompiledDesign):
             self.stored, None if isinstance(columns, slice) else columns, r
         )
 
-    def select(self, which: Array, weights: Array | None) -> tuple[CentredCsc, Array]:
-        """These columns under these row weights, and their squared norms.
-
-        Entries are copied only if they must be weighted or scaled.
-        """
-        whole = self.stored
-        starts, ends = whole.starts[which], whole.ends[which]
-        offsets = np.zeros(len(which))
-        if weights is None and not self.standardized:
-            raw = Csc(whole.values, whole.rows, read_only(starts), read_only(ends))
-            if self.centred:
-                shifts = 0.0 if self.shifts is None else self.shifts[which]
-                offsets = (self.moments.means[which] - shifts) * np.sqrt(self.n)
-            return CentredCsc(raw, offsets), self.moments.norms[which] ** 2
-        bounds = np.zeros(len(which) + 1, starts.dtype)
-        np.cumsum(ends - starts, out=bounds[1:])
-        values, rows = np.empty(bounds[-1]), np.empty(bounds[-1], whole.rows.dtype)
-        roots = None if weights is None else np.sqrt(weights)
-        sums, squares = passes.gather_sparse(
-            whole, which, self._factors_of(which), roots, values, rows
+    def room_for_values(self, roots: Array | None) -> Array | None:
+        """Where `scale` is to write; None if A's own entries will do."""
+        return (
+            None if roots is None and not self.standardized else np.empty(len(self.stored.values))
         )
-        if self.centred:
-            offsets = sums / np.sqrt(self.n if weights is None else weights.sum())
-        raw = Csc(*map(read_only, (values, rows, bounds[:-1], bounds[1:])))
-        return CentredCsc(raw, offsets), np.maximum(squares - offsets**2, 1e-14 * squares)
+
+    def scale(self, which: Array, roots: Array | None, values: Array | None) -> tuple[Array, Array]:
+        """Write these columns' scaled and weighted entries. Returns their offsets and squared norms."""
+        if values is None:
+            shifts = 0.0 if self.shifts is None else self.shifts[which]
+            offsets = (self.moments.means[which] - shifts) * np.sqrt(self.n)
+            return offsets, self.moments.norms[which] ** 2
+        sums, squares = passes.gather_sparse(
+            self.stored, which, self._factors_of(which), roots, values
+        )
+        if not self.centred:
+            return np.zeros(len(which)), squares
+        offsets = sums / np.sqrt(self.n if roots is None else roots @ roots)
+        return offsets, np.maximum(squares - offsets**2, 1e-14 * squares)
+
+    def select(self, which: Array, values: Array | None, offsets: Array) -> CentredCsc:
+        whole = self.stored
+        parts = whole.values if values is None else values, whole.starts[which], whole.ends[which]
+        values, starts, ends = map(read_only, parts)
+        return CentredCsc(Csc(values, whole.rows, starts, ends), offsets)
 
     def cost_of(self, columns: Array) -> float:
         return _SPARSE_ENTRY_COST * int(
@@ -263,7 +263,12 @@ class SparseDesign(CompiledDesign):
         if self.is_plain:
             sparse_gram.extend(self.stored, self.n, 0, G)
         else:
-            self.extend_gram(self.select(self._listed(EVERY), self.weights)[0], 0, G)
+            every, roots = (
+                np.arange(self.p),
+                None if self.weights is None else np.sqrt(self.weights),
+            )
+            values = self.room_for_values(roots)
+            self.extend_gram(self.select(every, values, self.scale(every, roots, values)[0]), 0, G)
         return G
 
     def extend_gram(self, selected: CentredCsc, start: int, G: Array) -> None:

@@ -19,6 +19,7 @@ _ATTEMPTS = 4  # at a batch
 _LIKELY = 0.7  # a pressure above this share of the last λ is likely to enter during a batch
 _NEARLY_VIOLATING = 0.97
 _LEAST_ADMITTED = 50
+_LONGEST_LEAP = 2  # of an extrapolation, next to the steps before it
 
 
 class Path:
@@ -48,8 +49,32 @@ class Path:
                     self._solve_batch(i)
                 if self._pending[i]:
                     problem.lam = float(self.lams[i])
-                    self.iterations += sum(1 for _ in work.rounds())
+                    is_guess = not isinstance(work.subsolver, Quadratic) and self._extrapolate(i)
+                    self.iterations += sum(1 for _ in work.rounds(at_least_one=is_guess))
                     self._store(i, work.x, evaluator.fit, work.certificate)
+
+    def _extrapolate(self, i: int) -> bool:
+        """Start from the parabola in ln λ through the last three solutions, if there are such.
+
+        A group that has just entered follows a line, and one that would cross zero stops there.
+        """
+        if i < 3 or not (np.diff(places := np.log(self.lams[i - 3 : i + 1])) < 0).all():
+            return False
+        a, b, c, at = places.tolist()
+        if c - at > _LONGEST_LEAP * min(a - b, b - c) or not self._work.x.any():
+            return False
+        work, penalty, members = self._work, self.problem.penalty, self._work.members
+        oldest, older = (
+            self.problem.scaled(x[members.columns], members.columns) for x in self.x[i - 3 : i - 1]
+        )
+        slope = (work.x - older) / (c - b)
+        bend = (slope - (older - oldest) / (b - a)) / (c - a)
+        bend *= penalty.spread(penalty.norms(oldest, members) > 0, members, bend)
+        guess = work.x + (at - c) * (slope + (at - b) * bend)
+        guess *= penalty.spread(penalty.totals(guess * work.x, members) > 0, members, guess)
+        work.x = np.maximum(guess, 0.0) if penalty.positive else guess
+        work.evaluator.move(members, work.x)
+        return True
 
     def _store(self, i: int, x: Array, fit: Fit, certificate: Certificate) -> None:
         members, self._pending[i] = self._work.members, False

@@ -155,7 +155,7 @@ class Rows(_ByColumn):
         return np.sqrt(np.einsum("ij,ij->i", values, values)) if values.ndim > 1 else np.abs(values)
 
     def totals(self, values: Array, selection: Selection) -> Array:
-        return values.sum(axis=1)
+        return np.einsum("ij->i", values) if values.ndim > 1 else values
 
     def spread(self, values: Array, selection: Selection, like: Array) -> Array:
         return values[:, None] if like.ndim > 1 else values

@@ -118,9 +118,9 @@ class Regression(Problem):
         penalty = by_columns(self.shape, None, self.l2, self.positive)
         return Regression(self.design, self.loss, penalty, self.lam, self.tol, self.x0)
 
-    def scaled(self, x: Array) -> Array:
+    def scaled(self, x: Array, columns: Index = EVERY) -> Array:
         factors = self.design.factors
-        return x if factors is None else by_row(1 / factors, x)
+        return x if factors is None else by_row(1 / factors[columns], x)
 
     def in_data_units(self, x: Array, columns: Index = EVERY) -> Array:
         factors = self.design.factors

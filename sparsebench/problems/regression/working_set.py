@@ -77,7 +77,7 @@ class WorkingSet:
         x[self.members.columns] = self.x
         return self.problem.in_data_units(x)
 
-    def rounds(self) -> Iterator[None]:
+    def rounds(self, at_least_one: bool = False) -> Iterator[None]:
         """Yield after each round, until the certificate is within `tol` or will not improve."""
         lam, evaluator, design = self.problem.lam, self.evaluator, self.problem.design
         progress, was_refining = Progress(), False
@@ -88,7 +88,8 @@ class WorkingSet:
         in_stages = not design.sparse and design.p > _SATURATING * design.n
         stage = math.inf if in_stages and 0 < lam < _STAGE**2 * top else lam
         last_gap = math.inf
-        while not self.certificate.error <= self.problem.tol:
+        while at_least_one or not self.certificate.error <= self.problem.tol:
+            at_least_one = False
             progress.record(self.certificate)
             refining_is_slow = was_refining and self.certificate.gap > 0.2 * last_gap
             if self.subsolver.hessian.single and (progress.futile or refining_is_slow):
@@ -150,15 +151,16 @@ class WorkingSet:
     def _batch(self, lam: float, violators: int, nonzeros: int) -> tuple[int, float]:
         """How many groups to admit, and the least pressure that they must have."""
         design, size = self.problem.design, len(self.members.groups)
-        width = design.p / self.penalty.count
+        tasks = self.problem.size / design.p
+        width = design.p / self.penalty.count * math.sqrt(tasks)  # what a group costs, in columns
         # A batch should cost about as much as the pass that found it, or double the support.
         worth = (self.evaluator.cost + ROUND_OVERHEAD) / self.subsolver.hessian.column_cost / width
         smallest = math.ceil(_SMALLEST_BATCH / width)
         count = max(nonzeros, int(min(worth, _LARGEST_FIRST_BATCH / width)), smallest)
         if nonzeros > _NEARLY_ALL_USED * size:
             count *= 2
-        rows = int(design.n / width)  # a Lasso's support never outnumbers them
-        count = min(count, max(rows - nonzeros, rows // 3, 3 * smallest))
+        entries = self.problem.y.size  # the support's groups never outnumber them
+        count = min(count, max(entries - nonzeros, entries // 3, 3 * smallest))
         # On tall data, the last few columns cost less than the rounds that would find them.
         left = self.penalty.count - size
         if design.n > _TALL * design.p and 0.6 * left < min(count, violators) + worth / 4:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels import block_descent
+from sparsebench.kernels import block_descent, lanes, task_descent
 from sparsebench.kernels.columns import Gram
 from sparsebench.kernels.descent import Accuracy
 from sparsebench.problems.regression.losses import Fit
@@ -29,7 +29,11 @@ _FEWEST_SWEEPS = 8  # that are worth starting
 _TYPICAL_SWEEPS = 20  # left in a solve
 _DIGITS_PER_ROUND = 3
 _ATTEMPTS = 6  # at descent and then Newton's method, in a round
-_SETTLING_SWEEPS = 3  # before Newton's method; under x ≥ 0 only they can change the support
+_SETTLING_SWEEPS = 3  # before Newton's method under x ≥ 0, since only they change the support
+_MARGIN = 3  # by which the moves in a sweep overstate the violation after it
+_TASK_COST = 1.6  # of each of several tasks in a sweep, whose images crowd the cache
+_LANES_FROM = 5  # tasks
+_LANE_COST = 0.07  # of a row in a lane, each time that a column passes
 _BLOCK_COST = 15  # of a slot in a task, beyond the product with its column
 
 
@@ -50,17 +54,20 @@ class Blocks(Subsolver):
         request, tasks = in_correlations(request, penalty, members), x.size // len(x)
         for _ in range(_ATTEMPTS):
             on_gram = self._gram_pays(tasks)
-            sweep_cost = tasks * (self._gram_sweep_cost() if on_gram else hessian.sweep_cost())
+            sweep_cost = self._sweep_cost(tasks, on_gram)
             newton_cost = projected_newton.cost(hessian, penalty, members, x)
             affordable = int(min(newton_cost / sweep_cost, _MOST_SWEEPS))
             is_slow = affordable < max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace)
             if is_slow and affordable < _MOST_SWEEPS:
-                affordable = (
-                    _SETTLING_SWEEPS if penalty.positive or affordable > _FEWEST_SWEEPS else 0
-                )
+                affordable = _SETTLING_SWEEPS if penalty.positive else 0
             if affordable:
                 spare = min(int(request.round_cost / sweep_cost), affordable // 2)
-                accuracy = Accuracy(request.goal, request.enough, spare, affordable)
+                accuracy = Accuracy(
+                    _MARGIN * request.goal,
+                    max(_MARGIN * request.goal, request.enough),
+                    spare,
+                    affordable,
+                )
                 before = x.copy()
                 if self._descend(members, x, c, request.lam, accuracy, on_gram):
                     return
@@ -71,12 +78,26 @@ class Blocks(Subsolver):
             if projected_newton.improve(hessian, whole, x, c, request.enough):
                 return
 
-    def _gram_sweep_cost(self) -> float:
-        size = len(self.hessian.members)
-        return size * (_BLOCK_COST + 0.19 * size)
+    def _goes_in_lanes(self, tasks: int, on_gram: bool) -> bool:
+        is_dense = on_gram or not self.hessian.design.sparse
+        return tasks >= _LANES_FROM and is_dense and self._penalty.labels is None
+
+    def _sweep_cost(self, tasks: int, on_gram: bool) -> float:
+        hessian, size = self.hessian, len(self.hessian.members)
+        if self._goes_in_lanes(tasks, on_gram):
+            length = size if on_gram else 1.5 * hessian.rows
+            return (
+                size
+                * math.ceil(tasks / lanes.WIDTH)
+                * (3 * _BLOCK_COST + _LANE_COST * lanes.WIDTH * length)
+            )
+        one_task = size * (_BLOCK_COST + 0.19 * size) if on_gram else hessian.sweep_cost()
+        return one_task * tasks * _TASK_COST if tasks > 1 else one_task
 
     def _gram_pays(self, tasks: int) -> bool:
-        saving = tasks * (self.hessian.sweep_cost() - self._gram_sweep_cost())
+        if not self.hessian.rows:
+            return True
+        saving = self._sweep_cost(tasks, False) - self._sweep_cost(tasks, True)
         sweeps = max(_TYPICAL_SWEEPS, _DIGITS_PER_ROUND * self._pace)
         pays = saving > 0 and self.hessian.gram_cost() < self._spent + sweeps * saving
         return pays and self.hessian.gram_fits()
@@ -84,29 +105,39 @@ class Blocks(Subsolver):
     def _descend(
         self, members: Selection, x: Array, c: Array, lam: float, accuracy: Accuracy, on_gram: bool
     ) -> bool:
-        hessian, tasks = self.hessian, x.size // len(x)
-        if on_gram:
-            A, image = Gram(hessian.gram()), np.zeros((tasks, len(x)))
+        hessian, penalty, tasks = self.hessian, self._penalty, x.size // len(x)
+        A = Gram(hessian.gram()) if on_gram else hessian.columns()
+        thresholds = np.empty(len(members.groups))
+        thresholds[:] = lam * penalty.weights_of(members)
+        if self._goes_in_lanes(tasks, on_gram):
+            by_task, slopes = task_descent.bundled(x), task_descent.bundled(c)
+            image = np.zeros((len(by_task), (len(x) if on_gram else hessian.rows) * lanes.WIDTH))
+            scratch = np.empty((len(by_task), lanes.WIDTH))
+            rows = task_descent.Tasks(
+                thresholds, penalty.l2, not penalty.positive, hessian.diagonal, scratch
+            )
+            done, sweeps, pace = task_descent.descend_tasks(
+                A, rows, slopes, by_task, image, accuracy
+            )
+            x[:] = task_descent.unbundled(by_task, tasks)
         else:
-            A, image = hessian.columns(), hessian.blank_image(tasks)
-        by_task, c_by_task = (np.ascontiguousarray(v.reshape(len(x), tasks).T) for v in (x, c))
-        terms = self._terms(members, lam, tasks, image[0].copy())
-        done, sweeps, pace = block_descent.descend_blocks(
-            A, terms, c_by_task, by_task, image, accuracy
-        )
-        x[:] = by_task.T.reshape(x.shape)
+            by_task, slopes = (np.ascontiguousarray(v.reshape(len(x), tasks).T) for v in (x, c))
+            image = np.zeros((tasks, len(x))) if on_gram else hessian.blank_image(tasks)
+            blocks = self._blocks(members, thresholds, tasks, image[0].copy())
+            done, sweeps, pace = block_descent.descend_blocks(
+                A, blocks, slopes, by_task, image, accuracy
+            )
+            x[:] = by_task.T.reshape(x.shape)
         self._pace = pace if done or sweeps >= _FEWEST_SWEEPS else self._pace
-        self._spent = 0.0 if on_gram else self._spent + sweeps * tasks * hessian.sweep_cost()
+        self._spent = 0.0 if on_gram else self._spent + sweeps * self._sweep_cost(tasks, False)
         return done
 
-    def _terms(
-        self, members: Selection, lam: float, tasks: int, blank: Array
+    def _blocks(
+        self, members: Selection, thresholds: Array, tasks: int, blank: Array
     ) -> block_descent.Blocks:
         penalty, groups = self._penalty, members.groups
         if self._spectra_edition != self.hessian.edition:
             self._spectra[self._places[:-1]], self._spectra_edition = 0.0, self.hessian.edition
-        thresholds = np.empty(len(groups))
-        thresholds[:] = lam * penalty.weights_of(members)
         starts = np.arange(len(groups) + 1) if members.starts is None else members.starts
         scratch = np.empty((3, tasks * self._widths[groups].max()))
         return block_descent.Blocks(

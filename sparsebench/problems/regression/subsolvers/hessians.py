@@ -33,6 +33,7 @@ class Hessian(ABC):
     def __init__(self, design: Any) -> None:
         self.design = design
         self.weights = design.weights
+        self._roots = None if self.weights is None else np.sqrt(self.weights)
         self.members = np.empty(0, np.int64)  # the column in each slot
         self.diagonal = np.empty(0)
         self.edition = 0  # changes whenever what was derived from the Gram matrix is void
@@ -55,6 +56,7 @@ class Hessian(ABC):
     def reweight(self, weights: Array) -> None:
         """Change the rows' weights. That leaves it with no columns."""
         self.weights, self.members = weights, self.members[:0]
+        self._roots = np.sqrt(weights)
         self._discard_gram()
 
     def use_double(self) -> None:
@@ -100,7 +102,7 @@ class Hessian(ABC):
     def correlations_after(self, c: Array, step: Array) -> Array:
         """c - G step, over all the slots."""
         size = len(self.members)
-        if self._in_gram == size or not self.rows:
+        if not self.rows or (self.has_gram() and size < 2 * self.rows):
             return c - self.gram()[:size, :size] @ step
         every = np.arange(size)
         return c - self.product(every, step, every)
@@ -114,6 +116,9 @@ class Hessian(ABC):
         _shift_diagonal(self._gram, 0, self._in_gram, self._shift * (factor - 1))
         self._shift *= factor
         self.edition += 1
+
+    def has_gram(self) -> bool:
+        return self._in_gram == len(self.members)
 
     def gram_fits(self) -> bool:
         size = len(self.members)
@@ -141,10 +146,8 @@ class Hessian(ABC):
 
     def renewal_cost(self) -> float:
         """Of getting as far again after `reweight`."""
-        size = self._in_gram
-        return 2 * self.sweep_cost() + (
-            size and self._gram_cost(0, len(self.members)) + 0.015 * size**3
-        )
+        gram_cost = self._gram_cost(0, len(self.members)) if self._in_gram else 0.0
+        return 2 * self.sweep_cost() + gram_cost + 0.003 * self._in_gram**3
 
     def _gram_cost(self, start: int, size: int) -> float:
         return 0.0
@@ -178,11 +181,10 @@ class DenseHessian(Hessian):
             self._copy = np.empty((0, 0))
             self._copy, start = np.empty((room, design.n), dtype), 0
         means = design.means_under(self.weights, self.members[start:])
-        roots = None if self.weights is None else np.sqrt(self.weights)
 
         def gather(a: int, b: int) -> Array:
             return design.gather(
-                self.members[a:b], means[a - start : b - start], roots, self._copy[a:b]
+                self.members[a:b], means[a - start : b - start], self._roots, self._copy[a:b]
             )
 
         squares = threads.divide(gather, start, size, 0.4 * design.n * (size - start))
@@ -208,7 +210,11 @@ class DenseHessian(Hessian):
     def product(self, slots: Array, x: Array, onto: Array) -> Array:
         if x.ndim == 1:
             return super().product(slots, x, onto)
-        return self.explicit(onto) @ (self.explicit(slots).T @ x)
+        copy, spread = self._copy[: len(self.members)], np.zeros((len(self.members), x.shape[1]))
+        spread[slots] = x
+        return (copy @ (copy.T @ spread.astype(copy.dtype, copy=False)))[onto].astype(
+            float, copy=False
+        )
 
     def sweep_cost(self) -> float:
         size = len(self.members) * self._copy.itemsize * self.rows  # in bytes
@@ -222,13 +228,25 @@ class SparseHessian(Hessian):
     def __init__(self, design: Any) -> None:
         super().__init__(design)
         self.rows, self.column_cost = design.n + 1, 100 + 4 * design.A.nnz / design.p
+        self._offsets = np.empty(0)
+        self._values: Array | None = None  # laid out as A's; only the members' pages are touched
 
     def _load(self, start: int) -> None:
-        self._selected, self.diagonal = self.design.select(self.members, self.weights)
-        self._entries = int((self._selected.raw.ends - self._selected.raw.starts).sum())
+        if self._values is None:
+            self._values = self.design.room_for_values(self._roots)
+        offsets, squares = self.design.scale(self.members[start:], self._roots, self._values)
+        self.diagonal = np.concatenate((self.diagonal[:start], squares))
+        self._select(np.concatenate((self._offsets[:start], offsets)))
 
     def _keep(self, slots: Array) -> None:
-        self._load(0)
+        self._select(self._offsets[slots])
+
+    def _select(self, offsets: Array) -> None:
+        self._offsets, self._selected = (
+            offsets,
+            self.design.select(self.members, self._values, offsets),
+        )
+        self._entries = int((self._selected.raw.ends - self._selected.raw.starts).sum())
 
     def _extend_gram(self, start: int, G: Array) -> None:
         self.design.extend_gram(self._selected, start, G)

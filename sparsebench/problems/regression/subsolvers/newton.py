@@ -19,10 +19,13 @@ from sparsebench.problems.regression.subsolvers import Request, Subsolver, in_co
 _MOST_STEPS = 50  # in a round
 _HALVINGS = 40
 _SUFFICIENT_DECREASE = 1e-4
+_HIDDEN_GAIN = 1e-12  # of the objective
 _LEAST_CURVATURE = 1e-9  # next to the mean; rows that are far from the boundary get this much
 _INNER_ACCURACY = 0.05  # of the violation at the step's start
-_FRESH_RATE = 0.03  # of the violation, that a step with new weights should leave
-_STEP_OVERHEAD = 60_000  # nanoseconds of Python
+_FRESH_RATE = 0.01  # of the violation, that a step with new weights should leave
+_STEP_OVERHEAD, _RENEWAL_OVERHEAD = 100_000, 40_000  # nanoseconds of Python
+_PRODUCTS_PER_STEP = 4  # with the members, counting the inner solve
+_RENEWALS = 3  # of the weights, that a column typically lives through
 _ROW_COST = 4.0  # of the loss
 
 
@@ -32,6 +35,9 @@ class Newton(Subsolver):
         self._inner, self._loss, self._penalty = inner, loss, penalty
         self._design: CompiledDesign = inner.hessian.design
         self._curvatures: Array | None = None  # that the Hessian has
+        self._wasted = 0.0  # the cost of the extra steps that they have needed
+        self._is_near = False
+        self.hessian.column_cost *= _RENEWALS
 
     def keep(self, slots: Array) -> None:
         self._inner.keep(slots)
@@ -42,9 +48,13 @@ class Newton(Subsolver):
         wanted = in_correlations(request, penalty, members)
         design, columns = self._design.for_reuse(members.columns)
         violation, rate = penalty.violation(lam, x, c, members), 0.0
-        step_cost = _STEP_OVERHEAD + _ROW_COST * design.n + 2 * design.cost_of(columns)
+        step_cost = (
+            _STEP_OVERHEAD + _ROW_COST * design.n + _PRODUCTS_PER_STEP * design.cost_of(columns)
+        )
         for steps in range(1, _MOST_STEPS + 1):
-            self._renew_weights_if_that_pays(fit, rate, violation / wanted.enough, step_cost)
+            is_fresh = self._renew_weights_if_that_pays(
+                fit, rate, violation / wanted.enough, step_cost
+            )
             share = max(0.5, _INNER_ACCURACY * violation / wanted.enough)
             inner = Request(lam, 0.5 * request.goal, share * request.enough, 0.2 * step_cost)
             target = x.copy()
@@ -59,13 +69,13 @@ class Newton(Subsolver):
             is_dear = steps * step_cost > request.round_cost
             if violation <= (wanted.enough if is_dear else wanted.goal):
                 break
-            if rate > 0.9 and violation < 1e-12 * lam:  # only rounding is left
+            if rate > 0.9 and self._is_near and is_fresh:  # only rounding is left
                 break
         return self._loss.with_best_intercept(fit)
 
     def _renew_weights_if_that_pays(
         self, fit: LogisticFit, rate: float, excess: float, step_cost: float
-    ) -> None:
+    ) -> bool:
         """With old weights, a step leaves about the share of the violation by which they have moved.
 
         `rate` is the share that the last step left, and `excess` is the factor still to gain.
@@ -76,12 +86,14 @@ class Newton(Subsolver):
             rate = min(max(drift, rate, _FRESH_RATE), 0.99)
             digits = math.log(max(excess, 2.0))
             extra_steps = digits / -math.log(rate) - digits / -math.log(_FRESH_RATE)
-            if extra_steps * step_cost < hessian.renewal_cost():
-                return
-        self._curvatures = fit.curvatures
+            if self._wasted + extra_steps * step_cost < hessian.renewal_cost() + _RENEWAL_OVERHEAD:
+                self._wasted += step_cost * (1 - math.log(rate) / math.log(_FRESH_RATE))
+                return False
+        self._curvatures, self._wasted = fit.curvatures, 0.0
         weights = 1.0 if self._loss.weights is None else self._loss.weights
         least = _LEAST_CURVATURE * fit.curvature / self._design.total_weight
         hessian.reweight(np.maximum(fit.curvatures, least * weights))
+        return True
 
     def _search(
         self, members: Selection, x: Array, c: Array, fit: LogisticFit, target: Array,
@@ -95,14 +107,15 @@ class Newton(Subsolver):
         start, change = penalty_at(x), target_z - fit.z
         intercept_change = self._loss.intercept_step(fit, change)
         expected = penalty_at(target) - start - float(c @ (target - x))
-        slack = 1e-14 * (fit.value + start)  # a step that rounding hides is safe this near
+        # So near the minimum the whole step is safe, and rounding would hide its gain.
+        self._is_near = abs(expected) <= _HIDDEN_GAIN * (fit.value + start)
         for halvings in range(_HALVINGS if (target != x).any() else 0):
             length = 0.5**halvings
             point = x + length * (target - x) if halvings else target
             z = fit.z + length * change if halvings else target_z
             trial = self._loss.at(z, fit.intercept + length * intercept_change)
             fall = fit.value + start - trial.value - penalty_at(point)
-            if fall >= -_SUFFICIENT_DECREASE * length * expected - slack:
+            if self._is_near or fall >= -_SUFFICIENT_DECREASE * length * expected:
                 x[:] = point
                 return trial
         return None

@@ -11,20 +11,26 @@ group alone. Two to four steps then suffice.
 import math
 
 import numpy as np
+from scipy.linalg import lapack
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot
-from sparsebench.kernels.descent import L1
 from sparsebench.problems.regression.design import by_row
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers.hessians import Hessian
-from sparsebench.problems.regression.subsolvers.ridge import column_form_cost, row_form_cost
+from sparsebench.problems.regression.subsolvers.ridge import (
+    cholesky,
+    column_form_cost,
+    conjugate_gradients,
+    row_form_cost,
+)
 from sparsebench.problems.regression.subsolvers.smooth import Groupwise, Point, Smooth
 
 _MOST_STEPS, _TYPICAL_STEPS = 30, 3
 _HALVINGS = 10
-_SHIFTS = 1e-13, 1e-10, 1e-7, 1e-4  # of the Hessian's larger term, whose rounding it carries
-_STEP_OVERHEAD = 120_000  # nanoseconds of Python
+_BOUND_PASSES = 2
+_ACCURACY, _MOST_PRODUCTS, _TYPICAL_PRODUCTS = 0.15, 50, 4  # of conjugate gradients, in double
+_ROUNDING = 1e-13
+_STEP_OVERHEAD = 400_000  # nanoseconds of Python
 
 
 def cost(hessian: Hessian, penalty: Penalty, members: Selection, x: Array) -> float:
@@ -34,8 +40,8 @@ def cost(hessian: Hessian, penalty: Penalty, members: Selection, x: Array) -> fl
     tasks, rows = x.size // len(x), hessian.design.n
     size = (len(x) + np.count_nonzero(x) / tasks) / 2
     by_rows, by_columns = row_form_cost(rows, int(size)), column_form_cost(int(size))
-    solves = size if tasks > 1 else size * len(members.groups) / len(x)
-    step = _STEP_OVERHEAD + 0.1 * size * min(size, 2 * rows) * (solves + 3 * tasks)
+    solves = size * len(members.groups) / len(x) / 2 if tasks == 1 else _TYPICAL_PRODUCTS * tasks
+    step = _STEP_OVERHEAD + 0.06 * size * min(size, 2 * rows) * (solves + 3 * tasks)
     return _TYPICAL_STEPS * step + min(
         _TYPICAL_STEPS * by_rows, _TYPICAL_STEPS * by_columns + hessian.gram_cost()
     )
@@ -107,45 +113,96 @@ def _direction(whole: Groupwise, f: Smooth | None, point: Point) -> Array:
     step = np.where(point.eta > 0, 0.0, whole.eta_for(whole.preferred_sizes(point.x, point.c)))
     if f is None or not f.is_penalised.any():
         return step
-    slopes, moving = f.slopes(point.x[f.slots], point.c[f.slots]), f.is_penalised
-    eta, strengths = point.eta[f.active], f.penalty.norms(slopes, f.groups)
-    eta = np.where(moving, eta, 1.0)
-    H = -_coupling(f, by_row(f.penalty.spread(1 / eta, f.groups, f.slots), slopes))
-    if not moving.all():
-        H = np.ascontiguousarray(H[moving][:, moving])
-    eta, strengths, levels = eta[moving], strengths[moving], f.thresholds[moving]
-    downhill, own = 0.5 * (strengths**2 - levels**2), strengths**2 / eta
-    found = _bounded_step(H, own, strengths**2 * (strengths / levels - 1), eta)
+    slopes, eta = f.slopes(point.x[f.slots], point.c[f.slots]), point.eta[f.active]
+    H = (_Explicit if slopes.ndim == 1 else _Implicit)(f, slopes, np.where(eta > 0, eta, np.inf))
+    strengths, levels = f.penalty.norms(slopes, f.groups), f.thresholds
+    downhill = 0.5 * (strengths**2 - levels**2)
+    secular = strengths**2 * (strengths / np.where(f.is_penalised, levels, np.inf) - 1)
+    # A group leaves if even its own curvature alone would take it past zero.
+    leaving = (H.diagonal * eta + secular <= 0) | ~f.is_penalised
+    found = _bounded_step(H, secular, eta, leaving)
     if not found @ downhill > 0:
-        found = _bounded_step(H, own, downhill, eta)
-    step[np.flatnonzero(f.active)[moving]] = np.where(strengths > 0, found, -eta)
+        found = np.maximum(downhill / H.diagonal, -eta) * f.is_penalised
+    step[f.active] = found
     return step
 
 
-def _coupling(f: Smooth, scaled: Array) -> Array:
-    """The block sums of (G + diag(ρ))⁻¹ ⊙ uuᵀ, for u = s/η."""
-    starts, size = f.groups.starts, len(scaled)
-    if scaled.ndim > 1:
-        entries = f.ridge.inverse() * (scaled @ scaled.T)
-        if starts is None:
-            return entries
-        return np.add.reduceat(np.add.reduceat(entries, starts[:-1]), starts[:-1], axis=1)
-    count = len(starts) - 1
-    by_group = np.zeros((size, count), order="F")
-    by_group[np.arange(size), np.arange(count).repeat(np.diff(starts))] = scaled
-    return f.ridge.inverse_form(by_group)
+def _bounded_step(
+    H: "_Explicit | _Implicit", right_side: Array, eta: Array, leaving: Array
+) -> Array:
+    """Solve Hd = right_side, with d = -η for the groups that leave; more leave if they pass zero."""
+    for _ in range(_BOUND_PASSES):
+        step = -eta * leaving
+        if leaving.all():
+            break
+        rest = right_side - H.product(step) if step.any() else right_side
+        step += H.solve(rest, ~leaving)
+        if not (passing := eta + step < 0).any():
+            break
+        leaving = leaving | passing
+    return np.maximum(step, -eta)
 
 
-def _bounded_step(coupling: Array, own: Array, right_side: Array, eta: Array) -> Array:
-    """Minimise ½dᵀHd - right_sideᵀd with η + d ≥ 0, where H = coupling + diag(own)."""
-    size, own = len(eta), np.where(own > 0, own, 1.0)
-    scales = 1 / np.sqrt(own)
-    H = np.ascontiguousarray(coupling * scales * scales[:, None])
-    diagonal, bound_only = H.diagonal() + 1, L1(np.zeros(size), 0.0, False, own)
-    for shift in _SHIFTS:
-        np.einsum("ii->i", H)[:] = diagonal + shift
-        moved, factor = eta / scales, Factor(np.empty((size, size)), np.empty(size, np.int64), 0)
-        c = right_side * scales
-        if pivot(H, bound_only, c, moved, 1e-6 * np.abs(c).max(), factor) != NOT_DEFINITE:
-            return np.where(moved > 0, moved * scales - eta, -eta)
-    return np.maximum(right_side / own, -eta)
+class _Explicit:
+    """The Hessian for one task, as a matrix."""
+
+    def __init__(self, f: Smooth, slopes: Array, eta: Array) -> None:
+        count, starts = len(eta), f.groups.starts
+        by_group = np.zeros((len(slopes), count), order="F")
+        owners = np.arange(count).repeat(starts[1:] - starts[:-1])
+        by_group[np.arange(len(slopes)), owners] = slopes / eta[owners]
+        own = f.penalty.totals(slopes * slopes, f.groups) / eta
+        self._matrix = -f.ridge.inverse_form(by_group)
+        self.diagonal = _positive(own + self._matrix.diagonal(), own)
+        np.einsum("ii->i", self._matrix)[:] = self.diagonal
+
+    def product(self, v: Array) -> Array:
+        return self._matrix @ v
+
+    def solve(self, b: Array, free: Array) -> Array:
+        solution = np.zeros(len(b))
+        system = self._matrix if free.all() else self._matrix[free][:, free]
+        solution[free] = lapack.dpotrs(cholesky(system.T), b[free])[0]
+        return solution
+
+
+class _Implicit:
+    """For several tasks, whose slopes are nearly orthogonal: the Hessian is nearly its diagonal."""
+
+    def __init__(self, f: Smooth, slopes: Array, eta: Array) -> None:
+        penalty, groups, pulls = f.penalty, f.groups, f.penalty.spread(1 / eta, f.groups, f.slots)
+        d, sign, W = f.ridge.inverse_parts()
+        squares = np.einsum("ij,ij->i", slopes, slopes) * pulls
+        self._f, self._apart = f, penalty.totals(squares * (1 - pulls * d), groups)
+        coupled = penalty.totals(squares * pulls * np.einsum("ij,ij->j", W, W), groups)
+        self.diagonal = _positive(self._apart - sign * coupled, penalty.totals(squares, groups))
+        # Where the two parts add, nothing cancels, and single precision is enough.
+        precision, lengths = np.float32 if sign < 0 else np.float64, np.sqrt(squares * pulls)
+        unit = math.sqrt(coupled.max()) or 1.0
+        self._W = (W * (lengths / unit)).astype(precision, copy=False)
+        self._directions = by_row(pulls / np.where(lengths > 0, lengths, 1.0), slopes).astype(
+            precision
+        )
+        self._factor = -sign * unit**2
+
+    def product(self, v: Array) -> Array:
+        penalty, groups, directions = self._f.penalty, self._f.groups, self._directions
+        size = np.abs(v).max() or 1.0
+        spread = penalty.spread((v / size).astype(directions.dtype), groups, directions)
+        image = self._W.T @ (self._W @ (spread * directions))
+        overlaps = np.einsum("ij,ij->i", directions, image).astype(np.float64)
+        return self._apart * v + self._factor * size * penalty.totals(overlaps, groups)
+
+    def solve(self, b: Array, free: Array) -> Array:
+        def product(v: Array) -> Array:
+            return self.product(v) * free
+
+        inverse = free / self.diagonal
+        return conjugate_gradients(
+            product, lambda v: inverse * v, b * free, _ACCURACY, _MOST_PRODUCTS
+        )[0]
+
+
+def _positive(diagonal: Array, own: Array) -> Array:
+    """It is a difference whose larger term is `own`, and carries that term's rounding."""
+    return np.where(own > 0, np.maximum(diagonal, 0.0) + _ROUNDING * own, 1.0)

@@ -72,12 +72,14 @@ class Quadratic(Subsolver):
         """How many to allow; none if the Gram matrix is the better choice."""
         if not self.hessian.gram_fits():
             return _MOST_SWEEPS
-        if self._descent_has_failed:
+        size, sweep_cost = len(self.hessian.members), self.hessian.sweep_cost()
+        if self._descent_has_failed or (
+            self.hessian.has_gram() and _gram_sweep_cost(size) < sweep_cost
+        ):
             return 0
-        affordable = (self._price_of_gram() - self._spent) / self.hessian.sweep_cost()
+        affordable = (self._price_of_gram() - self._spent) / sweep_cost
         if affordable >= _MOST_SWEEPS:
             return _MOST_SWEEPS
-        size = len(self.hessian.members)
         is_tall = self.hessian.design.n > _TALL * size  # then every later round gains from it too
         fewest = _FEWEST_SWEEPS * (3 if is_tall else 1)
         if affordable <= max(fewest, _DIGITS_PER_ROUND * self._pace):

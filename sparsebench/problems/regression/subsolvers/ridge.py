@@ -6,6 +6,7 @@ n × n form:  with G = BᵀB and D = 1/ρ,  Δ = Db - DBᵀ(I + BDBᵀ)⁻¹BDb.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -32,7 +33,7 @@ def cholesky(system: Array) -> Array:
     diagonal = np.einsum("ii->i", system)
     # Near a sparse solution with λ ≈ 0, rounding can cost the system its definiteness.
     for jitter in (1e-15, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3):
-        factor, failed = lapack.dpotrf(system, clean=False)
+        factor, failed = lapack.dpotrf(system)
         if not failed:
             return np.asarray(factor)
         diagonal += jitter * diagonal
@@ -57,8 +58,8 @@ class Ridge(ABC):
         """For the ρ last factorised."""
 
     @abstractmethod
-    def inverse(self) -> Array:
-        """(G + diag(ρ))⁻¹."""
+    def inverse_parts(self) -> tuple[Array, float, Array]:
+        """d, a sign and W, with (G + diag(ρ))⁻¹ = diag(d) + sign WᵀW."""
 
     @abstractmethod
     def inverse_form(self, U: Array) -> Array:
@@ -83,22 +84,20 @@ class RowRidge(Ridge):
         self._D = 1 / rho
         system = blas.dsyrk(1.0, by_row(np.sqrt(self._D), self._columns).T)
         np.einsum("ii->i", system)[:] += 1.0
-        self._factor = cholesky(system)
+        # Products with the inverse factor are several times quicker than triangular solves.
+        self._half = lapack.dtrtri(cholesky(system), overwrite_c=True)[0]
 
     def solve(self, b: Array) -> Array:
         free = by_row(self._D, b)
-        held = lapack.dpotrs(self._factor, self._columns.T @ free)[0]
-        return free - by_row(self._D, self._columns @ held)
+        held = self._columns.T @ free
+        return free - by_row(self._D, self._columns @ (self._half @ (self._half.T @ held)))
 
-    def inverse(self) -> Array:
-        held = blas.dtrsm(1.0, self._factor, by_row(self._D, self._columns).T, trans_a=True)
-        inverse = -(held.T @ held)
-        np.einsum("ii->i", inverse)[:] += self._D
-        return inverse
+    def inverse_parts(self) -> tuple[Array, float, Array]:
+        return self._D, -1.0, blas.dtrmm(1.0, self._half, self._columns.T, trans_a=True) * self._D
 
     def inverse_form(self, U: Array) -> Array:
         free = by_row(self._D, U)
-        held = blas.dtrsm(1.0, self._factor, self._columns.T @ free, trans_a=True)
+        held = self._half.T @ (self._columns.T @ free)
         return U.T @ free - held.T @ held
 
 
@@ -136,11 +135,8 @@ class ColumnRidge(Ridge):
     def solve(self, b: Array) -> Array:
         return self._precondition(self._scales, b)
 
-    def inverse(self) -> Array:
-        upper = np.triu(lapack.dpotri(self._factor)[0])
-        inverse = (upper + upper.T) * self._scales * self._scales[:, None]
-        np.einsum("ii->i", inverse)[:] /= 2
-        return inverse
+    def inverse_parts(self) -> tuple[Array, float, Array]:
+        return np.zeros(len(self._scales)), 1.0, lapack.dtrtri(self._factor)[0].T * self._scales
 
     def inverse_form(self, U: Array) -> Array:
         half = blas.dtrsm(1.0, self._factor, by_row(self._scales, U), trans_a=True)
@@ -160,23 +156,40 @@ class ColumnRidge(Ridge):
         if self._spent + _TYPICAL_STEPS * step_cost > self.factor_cost:
             return super().solve_within(rho, b, accuracy)
         scales = 1 / np.sqrt(self.diagonal + rho)
-        solution, residual = np.zeros_like(b), b.copy()
-        direction = self._precondition(scales, residual)
-        first = size = float(np.vdot(residual, direction))
-        for _ in range(_MOST_STEPS):
-            if size <= accuracy**2 * first:
-                break
-            if self._spent > self.factor_cost:
-                return solution + super().solve_within(rho, residual, accuracy)
-            image = self.product(direction) + by_row(rho, direction)
-            length = size / float(np.vdot(direction, image))
-            solution += length * direction
-            residual -= length * image
-            preconditioned = self._precondition(scales, residual)
-            size, last_size = float(np.vdot(residual, preconditioned)), size
-            direction = preconditioned + size / last_size * direction
-            self._spent += step_cost
+        most = int(min((self.factor_cost - self._spent) / step_cost, _MOST_STEPS))
+        solution, residual, steps = conjugate_gradients(
+            lambda v: self.product(v) + by_row(rho, v),
+            lambda v: self._precondition(scales, v),
+            b,
+            accuracy,
+            most,
+        )
+        self._spent += steps * step_cost
+        if steps == most < _MOST_STEPS:
+            solution += super().solve_within(rho, residual, accuracy)
         return solution
+
+
+def conjugate_gradients(
+    product: Callable[[Array], Array], precondition: Callable[[Array], Array], b: Array,
+    accuracy: float, most: int,
+) -> tuple[Array, Array, int]:  # fmt: skip
+    """The solution, its residual and the steps taken. SciPy's has too much overhead for these."""
+    solution, residual = np.zeros(b.shape), b.copy()
+    direction = precondition(residual)
+    first = size = float(np.vdot(residual, direction))
+    for steps in range(most):
+        if size <= accuracy**2 * first:
+            return solution, residual, steps
+        image = product(direction)
+        if not (curvature := float(np.vdot(direction, image))) > 0:
+            return solution, residual, steps
+        solution += size / curvature * direction
+        residual -= size / curvature * image
+        preconditioned = precondition(residual)
+        size, last_size = float(np.vdot(residual, preconditioned)), size
+        direction = preconditioned + size / last_size * direction
+    return solution, residual, most
 
 
 def row_form_cost(rows: int, size: int) -> float:
