@@ -155,3 +155,21 @@ def test_a_fit_with_outliers(run):
     assert results.summary["fit.rate"][0] == pytest.approx(
         0.45, abs=2 * results.summary["stderr.rate"][0]
     )
+
+
+def test_multitask(run):
+    results = run(CONFIGS / "multitask.yaml", set=["lam_ratio=0.1"], plot=True)
+    assert set(results.summary.status) == {"converged"}
+    assert results.summary.nonzeros[1] == 5 * 100  # the true rows, in every task
+    assert figures(results) == {"convergence.png"}
+
+
+@pytest.mark.parametrize("name", ["logistic", "groups"])
+def test_logistic_and_groups_on_real_data(run, name):
+    results = run(CONFIGS / f"{name}.yaml", set=["repeats=1"], plot=True)
+    assert set(results.summary.status) == {"converged"}
+    assert figures(results) == {"convergence.png", "solution.png"}
+    if name == "groups":
+        chosen = results.solutions[0].reshape(3, 10) != 0
+        assert (chosen == chosen[0]).all()
+        assert 0 < chosen[0].sum() < 10

@@ -1,5 +1,6 @@
 """The Lasso's options, in every combination, against cvxpy, glmnet, SciPy and their meanings."""
 
+import sys
 import tracemalloc
 import warnings
 
@@ -11,6 +12,8 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 import sparsebench as sb
+from sparsebench.problems.regression.default import working_set
+from sparsebench.testing import check_solver
 from tests.helpers import ISTA, lasso_config, write
 from tests.problems.regressions import (
     STORES,
@@ -264,3 +267,40 @@ def test_options_in_a_config(run, here):
 def test_a_wrong_length_in_a_config(run):
     with pytest.raises(sb.InputError, match="20 in all, but has 2"):
         run(lasso_config(weights=[1, 2]))
+
+
+@pytest.mark.parametrize("kind", ["lasso", "logistic"])
+def test_check_solver_tries_the_options_that_a_solver_claims(kind):
+    check_solver(working_set, kind)
+
+    @sb.supports("l2")
+    def forgets_the_ridge_term(problem):
+        yield getattr(sb, kind)(problem.A, problem.y, problem.lam).x
+
+    with pytest.raises(AssertionError, match="^l2: stalled[^\n]*$"):
+        check_solver(forgets_the_ridge_term, kind)
+
+
+def test_a_program_names_the_options_that_it_supports(run, here):
+    program = """
+        import sys
+        import numpy as np
+        import sparsebench
+
+        given = {}
+        for line in sys.stdin:
+            word, *rest = line.split()
+            if word == "set":
+                given[rest[0]] = rest[1]
+            elif word == "array":
+                given[rest[0]] = np.fromfile(rest[4]).reshape(int(rest[3]), -1).T
+            elif word == "load":
+                print("ready tasks l2", flush=True)
+            elif word == "run":
+                x = sparsebench.lasso(given["A"], given["y"], float(given["lam"]), l2=float(given["l2"])).x
+                print("result 0.001", *x.T.ravel(), flush=True)
+    """
+    solvers = [{"command": [sys.executable, str(write(here / "program.py", program))]}]
+    dataset = {"synthetic": "multitask", "n": 10, "p": 8, "tasks": 3}
+    config = lasso_config(dataset=dataset, solvers=solvers, l2=1, grid={"intercept": [False, True]})
+    assert list(run({**config, "stop": {"tol": 1e-7}}).summary.status) == ["converged", "skipped"]
