@@ -5,7 +5,6 @@ The direct call uses no code of ours, and gets the loosest tolerance that suffic
 
 import json
 import sys
-import warnings
 
 import celer
 import numpy as np
@@ -14,7 +13,9 @@ from scipy import sparse
 from sklearn import linear_model
 
 import sparsebench as sb
-from benchmarks.common import LASSO_CONFIG, OUT, lasso_datasets, note, race, show
+from benchmarks import contest
+from benchmarks.common import LASSO_CONFIG, OUT, lasso_entries, load, note, race, show
+from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.report.collection import Collection, median
 from sparsebench.report.table import duration
 
@@ -31,60 +32,107 @@ def estimator(make, absolute=False, **settings):
             alpha=alpha, fit_intercept=False, tol=tol * alpha if absolute else tol, **settings
         )
         model.copy_X = False
-        return model.fit(A, y).coef_
+        return model.fit(A, y).coef_.T
 
     return call
 
 
+def classifier(make, **settings):
+    def call(A, y, lam, tol):
+        return (
+            make(C=1 / lam, fit_intercept=False, tol=tol, max_iter=10**5, **settings)
+            .fit(A, y)
+            .coef_
+        )
+
+    return call
+
+
+def celer_tasks(A, y, lam, tol):
+    return celer.homotopy.mtl_path(A, y, alphas=[lam / len(y)], tol=tol, max_iter=1000)[1][
+        :, :, 0
+    ].T
+
+
 # Every adapter has a row here: its entry in a config, and the direct call.
+MANY = {"max_iter": 1000}
 LASSO = {
-    "Celer": ({"celer": {}}, estimator(celer.Lasso, max_iter=1000)),
-    "Celer, no pruning": (
-        {"celer": {"prune": False}},
-        estimator(celer.Lasso, max_iter=1000, prune=False),
-    ),
-    "skglm": ({"skglm": {}}, estimator(skglm.Lasso, absolute=True, max_iter=1000)),
-    "scikit-learn": ({"sklearn": {}}, estimator(linear_model.Lasso, max_iter=10**6)),
+    "Celer": ("celer", estimator(celer.Lasso, **MANY)),
+    "Celer, no pruning": ({"celer": {"prune": False}}, estimator(celer.Lasso, prune=False, **MANY)),
+    "skglm": ("skglm", estimator(skglm.Lasso, absolute=True, **MANY)),
+    "scikit-learn": ("sklearn", estimator(linear_model.Lasso, max_iter=10**6)),
     "scikit-learn Gram": (
         {"sklearn": {"precompute": True}},
         estimator(linear_model.Lasso, max_iter=10**6, precompute=True),
     ),
 }
+BY_FIVES = {"groups": 5, "weights": np.full(100, 5**0.5), **MANY}
+GROUPS = {
+    "Celer": ("celer", estimator(celer.GroupLasso, **BY_FIVES)),
+    "skglm": ("skglm", estimator(skglm.GroupLasso, absolute=True, **BY_FIVES)),
+}
+TASKS = {
+    "Celer": ("celer", celer_tasks),
+    "skglm": ("skglm", estimator(skglm.MultiTaskLasso, absolute=True, **MANY)),
+    "scikit-learn": ("sklearn", estimator(linear_model.MultiTaskLasso, max_iter=10**6)),
+}
+BY_SKLEARN = {"l1_ratio": 1, "random_state": 0}
+LOGISTIC = {
+    "Celer": ("celer", classifier(celer.LogisticRegression)),
+    "skglm": ("skglm", estimator(skglm.SparseLogisticRegression, absolute=True, **MANY)),
+    "SAGA": ("sklearn", classifier(linear_model.LogisticRegression, solver="saga", **BY_SKLEARN)),
+    "liblinear": (
+        "liblinear",
+        classifier(linear_model.LogisticRegression, solver="liblinear", **BY_SKLEARN),
+    ),
+}
 DIABETES = {"name": "diabetes", "builtin": "diabetes", "preprocess": "standardize"}
+SHAPE = {"n": 1000, "p": 500}
+SUBJECTS = {
+    "lasso": [({}, LASSO, entry) for entry in (DIABETES, *lasso_entries("tall", "wide", "w8a"))],
+    "families": [
+        ({"groups": 5}, GROUPS, {"synthetic": "grouped", **SHAPE}),
+        ({}, TASKS, {"synthetic": "multitask", **SHAPE}),
+        ({"problem": "logistic"}, LOGISTIC, {"synthetic": "two-classes", "n": 2000, "p": 100}),
+    ],
+}
 
 
-def cell(dataset, A, y, ratio, entry, direct):
+def cell(settings, A, y, direct):
     """The reported time and the direct one, each the median of alternating rounds."""
-    settings = {"dataset": dataset, "lam_ratio": ratio, "solvers": [entry], "repeats": 5}
-    settings["stop"] = {"suboptimality": TARGET}
+    settings = {**settings, "repeats": 5, "stop": {"suboptimality": TARGET}}
     overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
+    loss = Logistic if "problem" in settings else Squared
+    problem = contest.posed(A, y, settings["lam_ratio"], loss, groups=settings.get("groups"))
+    limit = (1 + TARGET) * problem.optimum().value
+    for tol in TOLERANCES:
+        if (
+            problem.score(direct(A, y, problem.lam, tol).reshape(problem.shape))["objective"]
+            <= limit
+        ):
+            break
     reported, timed = [], []
     for _ in range(3):
         results = sb.run(LASSO_CONFIG, out=OUT / "adapters", set=overrides, force=True, plot=False)
         (series,) = Collection([results]).cells[0].series.values()
         reported += series.times(TARGET)
-        lam, optimum = (results.runs[0].values[name] for name in ("lambda", "optimum"))
-        if not timed:
-            for tol in TOLERANCES:
-                x = direct(A, y, lam, tol)
-                if 0.5 * np.sum((y - A @ x) ** 2) + lam * np.abs(x).sum() <= (1 + TARGET) * optimum:
-                    break
-        timed.append(race({"": lambda lam=lam, tol=tol: direct(A, y, lam, tol)}, 0.1)[""])
+        timed.append(race({"": lambda: direct(A, y, problem.lam, tol)}, 0.1)[""])
     return median(reported), median(timed)
 
 
-def main():
-    warnings.simplefilter("ignore")
+def main(*subjects):
     rows, ratios = [], []
-    datasets = lasso_datasets("tall", "wide", "w8a", also=[DIABETES])
-    for name, dataset, A, y in datasets:
+    for settings, adapters, dataset in (
+        item for name in subjects or SUBJECTS for item in SUBJECTS[name]
+    ):
+        ((name, A, y),) = load([dataset])
         A, y = (A.copy() if sparse.issparse(A) else A.copy("F")), y.copy()
         for ratio in (0.1, 0.01):
-            for peer, (entry, direct) in LASSO.items():
+            for peer, (entry, direct) in adapters.items():
                 if "Gram" in peer and (sparse.issparse(A) or A.shape[0] < A.shape[1]):
                     continue
-                direct(A, y, np.abs(A.T @ y).max() / 2, 1e-6)  # compiled once, not by each run
-                reported, timed = cell(dataset, A, y, ratio, entry, direct)
+                given = {**settings, "dataset": dataset, "lam_ratio": ratio, "solvers": [entry]}
+                reported, timed = cell(given, A, y, direct)
                 ratios.append(reported / timed)
                 rows.append(
                     [name, ratio, peer, duration(reported), duration(timed), f"{ratios[-1]:.2f}"]
@@ -97,4 +145,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main()))
+    sys.exit(bool(main(*sys.argv[1:])))

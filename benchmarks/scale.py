@@ -33,6 +33,34 @@ CALLS = [
         10_000,
     ),
     (
+        "lasso, every option, n × 300",
+        "correlated(R, n={}, p=300)",
+        "sb.lasso(A, y, 0.02 * lam, intercept=True, standardize=True, l2=1, weights=1 + (y > 0))",
+        30_000,
+    ),
+    ("logistic, n × 300", "two_classes(R, n={}, p=300)", "sb.logistic(A, y, 0.02 * lam)", 20_000),
+    ("logistic, 300 × p", "two_classes(R, n=300, p={})", "sb.logistic(A, y, 0.02 * lam)", 20_000),
+    (
+        "logistic, sparse, n × 10n, 200 a row",
+        "sparse_text(R, n={0}, p=10 * {0}, density=22 / {0}); data = Data(data.A, np.sign(data.y))",
+        "sb.logistic(A, y, 0.02 * lam, intercept=True)",
+        10_000,
+    ),
+    ("groups, n × 300", "grouped(R, n={}, p=300)", "sb.lasso(A, y, 0.02 * lam, groups=5)", 20_000),
+    ("groups, 300 × p", "grouped(R, n=300, p={})", "sb.lasso(A, y, 0.02 * lam, groups=5)", 20_000),
+    (
+        "20 tasks, n × 300",
+        "multitask(R, n={}, p=300, tasks=20)",
+        "sb.lasso(A, y, 0.1 * lam)",
+        20_000,
+    ),
+    (
+        "20 tasks, 300 × p",
+        "multitask(R, n=300, p={}, tasks=20)",
+        "sb.lasso(A, y, 0.1 * lam)",
+        20_000,
+    ),
+    (
         "lasso_path, 300 × p",
         "correlated(R, n=300, p={})",
         "sb.lasso_path(A, y, lam * np.geomspace(1, 0.02, 50))",
@@ -55,6 +83,12 @@ CALLS = [
     ),
     ("mvee, m × 20", "gaussian_cloud(R, m={}, d=20)", "sb.mvee(A)", 100_000),
 ]
+FAMILIES = {
+    "correlated": {"problem": "lasso", "intercept": True, "standardize": True},
+    "two-classes": {"problem": "logistic", "intercept": True},
+    "grouped": {"problem": "lasso", "groups": 5},
+    "multitask": {"problem": "lasso"},
+}
 START = """
 import time, numpy as np
 start = time.perf_counter()
@@ -65,6 +99,8 @@ print(time.perf_counter() - start)
 """
 FIRST_CALLS = {
     "lasso": "sb.lasso(A, A[:, 0] + A[::-1, 1], 5)",
+    "logistic": "sb.logistic(A, A[:, 0] > A[::-1, 1], 2)",
+    "lasso with groups": "sb.lasso(A, A[:, 0] + A[::-1, 1], 5, groups=5)",
     "lars_path": "sb.lars_path(A, A[:, 0])",
     "omp": "sb.omp(A, A[:, 0], k=3)",
     "fit_circle": "sb.fit_circle(A[:, :2])",
@@ -128,6 +164,21 @@ for cells in (1000, 10_000):
         for row, words in zip(rows, steps.values(), strict=True):
             row += process(*CLI, *words, cwd=folder)[:2]
 show("Commands at scale", ["command", "1,000 cells", "memory", "10,000 cells", "memory"], rows)
+
+rows = []
+for generator, parameters in FAMILIES.items():
+    rows.append([generator])
+    for n in (5000, 50_000):
+        config = {
+            "dataset": {"synthetic": generator, "n": n},
+            "solvers": "working-set",
+            "lam_ratio": 0.02,
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "c.yaml").write_text(json.dumps({**config, **parameters}))
+            process(*CLI, *steps["run"], cwd=folder)  # which may compile
+            rows[-1] += process(*CLI, *steps["run"], "--force", cwd=folder)[:2]
+show("`run` on 200 columns", ["data", "5,000 rows", "memory", "50,000 rows", "memory"], rows)
 
 rows = []
 for name, call in FIRST_CALLS.items():

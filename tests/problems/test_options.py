@@ -277,7 +277,7 @@ def test_check_solver_tries_the_options_that_a_solver_claims(kind):
     def forgets_the_ridge_term(problem):
         yield getattr(sb, kind)(problem.A, problem.y, problem.lam).x
 
-    with pytest.raises(AssertionError, match="^l2: stalled[^\n]*$"):
+    with pytest.raises(AssertionError, match=r"^l2: stalled[^\n]*$"):
         check_solver(forgets_the_ridge_term, kind)
 
 

@@ -24,6 +24,7 @@ _RIDGE_ACCURACY = 0.1  # a share of the residual that the step in v has caused
 _SUFFICIENT_DECREASE = 1e-4
 _HALVINGS = 12
 _SIGN_REPAIRS = 3
+_GAIN_PER_ROUND = 0.02  # of the violation
 
 
 class Bilevel(Subsolver):
@@ -37,6 +38,10 @@ class Bilevel(Subsolver):
         request = in_correlations(request, self._penalty, members)
         whole = Groupwise(self._penalty, members, self.hessian.diagonal, request.lam)
         violation = whole.violation(x, c)
+        if not isinstance(
+            self._penalty, L1
+        ):  # then every digit costs steps, and deserves an iterate
+            request = request._replace(enough=max(request.enough, _GAIN_PER_ROUND * violation))
         for _ in range(_MOST_LEGS):
             new_x, new_c = self._leg(whole, x, c, request)
             if whole.rise(x, c, new_x, new_c) <= 0:
