@@ -77,10 +77,10 @@ def as_vector(value: Any, name: str) -> Array:
     return np.ascontiguousarray(array)
 
 
-def as_target(value: Any, name: str) -> Array:
+def as_target(value: Any, name: str, rows: int = 0) -> Array:
     """A vector, or a matrix with a column for each of several tasks."""
     array = as_floats(value, name)
-    if array.ndim != 2 or min(array.shape) <= 1:
+    if array.ndim != 2 or array.shape[1] <= 1 or (len(array) <= 1 and rows != 1):
         return as_vector(array, name)
     require_finite(array, name)
     return np.ascontiguousarray(array)

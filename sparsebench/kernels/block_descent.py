@@ -17,6 +17,7 @@ from sparsebench.kernels.jit import helper, jit, leaf
 
 WIDEST = 256  # columns in a group that is decomposed
 _LEAST_EIGENVALUE = 1e-6  # next to the greatest; raising one only shortens steps along it
+_ROUNDING_MARGIN = 1e4
 _POWER_STEPS, _POWER_MARGIN = 30, 1.1
 _NEWTON_STEPS = 50
 
@@ -50,8 +51,10 @@ def _decompose(A: Columns, first: int, width: int, blank: Array, spectrum: Array
         cross(A, slots[a:], first + a, blank, vectors_by_row[a, a:])
     blas.eigen(vectors_by_row, values)
     spectrum[0] = values[width - 1]
+    # A negative eigenvalue shows the size of the rounding. Long steps along it would blow up.
+    least = max(_LEAST_EIGENVALUE * spectrum[0], -_ROUNDING_MARGIN * values[0])
     for a in range(width):
-        values[a] = max(values[a], _LEAST_EIGENVALUE * spectrum[0])
+        values[a] = max(values[a], min(least, spectrum[0]))
 
 
 @helper

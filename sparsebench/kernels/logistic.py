@@ -19,7 +19,7 @@ _ATANH_SERIES = tuple(2 / k for k in range(1, 20, 2))
 
 
 @anywhere
-def _power_of_two(k: int) -> float:
+def _power_of_two(k: np.signedinteger) -> float:
     return np.int64((np.int64(k) + _BIAS) << _FRACTION_BITS).view(np.float64)
 
 

@@ -17,7 +17,7 @@ _TILE_ROWS = 32  # of a row-major matrix, which stay cached while each column is
 
 
 @helper
-def _shift(shifts: Array | None, j: int) -> float:
+def _shift(shifts: Array | None, j: int | np.uint64) -> float:
     return 0.0 if shifts is None else shifts[j]
 
 
@@ -231,16 +231,17 @@ def survey_sparse(A: Csc, weights: Array | None, r: Array) -> Array:
 
 @jit
 def gather_sparse(
-    A: Csc, which: Array, factors: Array | None, roots: Array | None, values: Array
+    A: Csc, which: Array, factors: Array | None, roots: Array | None, values: Array, rows: Array
 ) -> tuple[Array, Array]:
-    """Write scaled entries where A has its own. Returns their sums times `roots`, and squares."""
-    sums, squares = np.empty(len(which)), np.empty(len(which))
+    """Write the scaled columns end to end. Returns their sums times `roots`, and their squares."""
+    sums, squares, place = np.empty(len(which)), np.empty(len(which)), np.uint64(0)
     for slot in range(len(which)):
         factor, total, square = _factor(factors, slot), 0.0, 0.0
         for t in range(A.starts[which[slot]], A.ends[which[slot]]):
             root = 1.0 if roots is None else roots[A.rows[t]]
             value = factor * root * A.values[t]
-            values[t] = value
+            values[place], rows[place] = value, A.rows[t]
+            place += np.uint64(1)
             total += root * value
             square += value * value
         sums[slot], squares[slot] = total, square

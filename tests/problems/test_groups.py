@@ -141,3 +141,54 @@ def test_tasks_in_a_config(run):
     assert sb.plot(results, kinds=["solution", "trajectories"])
     with pytest.raises(sb.InputError, match="one target"):
         run({**config, "problem": "recovery", "solvers": ["lars"]})
+
+
+def in_raw_units(seed, n, p):
+    """Columns of very different sizes, with large means, and some that depend on others."""
+    rng = np.random.default_rng(seed)
+    A = (rng.standard_normal((n, p)) + 5) * (rng.random((n, p)) < rng.choice([0.05, 1], p))
+    A[:, 1], A[:, 4] = A[:, 0], A[:, 2] + A[:, 3]
+    y = A[:, :8] @ rng.standard_normal(8) + rng.standard_normal((2, n))
+    return A * 10 ** rng.uniform(-2, 2, p), y.T.copy()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("shape", [(200, 12), (450, 90), (30, 100)])
+@pytest.mark.parametrize("positive", [False, True])
+def test_raw_units_and_a_small_penalty(seed, shape, positive):
+    A, Y = in_raw_units(seed, *shape)
+    for y, groups in (Y[:, 0], 4), (Y, 1), (Y, 3):
+        options = {
+            "groups": np.arange(shape[1]) // groups,
+            "positive": positive,
+            "intercept": seed > 0,
+        }
+        result = sb.lasso(A, y, 0.01, **options)
+        assert result.objective <= sb.lasso(A, y, 0.011, **options).objective
+    if shape[1] < 50:
+        assert_optimal(A, y, 0.01, result.x, result.intercept, result.objective, options)
+
+
+def test_an_unpenalised_group_that_is_nearly_dependent():
+    rng = np.random.default_rng(0)
+    A, y = rng.standard_normal((30, 100)), rng.standard_normal(30)
+    tidy = sb.lasso(A, y, 0.01, groups=5, penalty_weights=np.arange(20) > 0)
+    A[:, 1] = A[:, 0] + 1e-8 * A[:, 1]
+    raw = sb.lasso(A, y, 0.01, groups=5, penalty_weights=np.arange(20) > 0)
+    assert raw.x[5:] == pytest.approx(tidy.x[5:], abs=1e-5)
+
+
+def test_one_row_with_several_tasks():
+    assert sb.lasso([[1.0, 0.0]], [[3.0, 4.0]], 2.5).x == pytest.approx(
+        np.array([[1.5, 2], [0, 0]])
+    )
+
+
+def test_repeated_rare_columns_in_single_precision():
+    rng = np.random.default_rng(0)
+    A = (rng.random((3000, 60)) < 0.004).astype(float).repeat(2, axis=1)
+    Y, weights = rng.standard_normal((3000, 2)), np.arange(60) % 7 > 0
+    result = sb.lasso(
+        np.c_[A, A], Y, 0.1, groups=2, penalty_weights=np.tile(weights, 2), intercept=True
+    )
+    assert result.objective < 0.5 * np.sum(Y**2)

@@ -204,3 +204,17 @@ def test_in_a_config(run):
     results = run({**config, "dataset": {"builtin": "iris", "label": 2}}, plot=True)
     assert list(results.summary.status) == ["converged"] * 2
     assert (results.folder / "figures/solution.png").exists()
+
+
+@pytest.mark.parametrize("size", [0.3, 1e3, 1e8])
+@pytest.mark.parametrize("groups", [1, 3])
+def test_a_start_that_saturates_the_loss(size, groups):
+    data = synthetic.two_classes(np.random.default_rng(0), 200, 9)
+    A = 100 + 20 * data.A
+    far = sb.logistic(A, data.y, 1.0, groups=groups, x0=np.full(9, size))
+    assert far.objective == pytest.approx(sb.logistic(A, data.y, 1.0, groups=groups).objective)
+
+
+def test_a_penalty_below_the_rounding_is_as_good_as_none():
+    data = synthetic.two_classes(np.random.default_rng(0), 100, 10, snr=0.5)
+    assert sb.logistic(data.A, data.y, 1e-15).x == pytest.approx(sb.logistic(data.A, data.y, 0).x)

@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 
 import sparsebench as sb
 from sparsebench.problems.regression.default import working_set
+from sparsebench.problems.regression.problem import plain_lasso
 from sparsebench.testing import check_solver
 from tests.helpers import ISTA, lasso_config, write
 from tests.problems.regressions import (
@@ -204,7 +205,7 @@ def test_the_data_is_not_copied_to_centre_it(store):
     rng = np.random.default_rng(0)
     A = rng.standard_normal((4000, 1500)) + 3
     A = store(A * (rng.random(A.shape) < 0.05) if store is sparse.csc_matrix else A)
-    y, size = A[:, :5] @ np.ones(5), A.data.nbytes
+    y, size = A[:, :5] @ np.ones(5), 12 * A.nnz if sparse.issparse(A) else A.nbytes
     options = {"intercept": True, "standardize": True, "weights": rng.random(4000)}
     sb.lasso(A, y, 100, **options)
     tracemalloc.start()
@@ -304,3 +305,11 @@ def test_a_program_names_the_options_that_it_supports(run, here):
     dataset = {"synthetic": "multitask", "n": 10, "p": 8, "tasks": 3}
     config = lasso_config(dataset=dataset, solvers=solvers, l2=1, grid={"intercept": [False, True]})
     assert list(run({**config, "stop": {"tol": 1e-7}}).summary.status) == ["converged", "skipped"]
+
+
+def test_a_reference_that_stalls_is_not_used_as_a_bound(monkeypatch):
+    A, y = random_data(np.random.default_rng(0), 30, 10)
+    problem = plain_lasso(A, y, 1.0, 1e-8)
+    assert problem.optimum().is_certified
+    monkeypatch.setattr("sparsebench.problems.regression.problem.last", lambda _: np.zeros(10))
+    assert not problem.optimum().is_certified

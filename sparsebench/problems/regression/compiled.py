@@ -224,51 +224,46 @@ class SparseDesign(CompiledDesign):
             self.stored, None if isinstance(columns, slice) else columns, r
         )
 
-    def room_for_values(self, roots: Array | None) -> Array | None:
-        """Where `scale` is to write; None if A's own entries will do."""
-        return (
-            None if roots is None and not self.standardized else np.empty(len(self.stored.values))
-        )
+    def lengths(self, which: Array) -> Array:
+        return self.stored.ends[which] - self.stored.starts[which]
 
-    def scale(self, which: Array, roots: Array | None, values: Array | None) -> tuple[Array, Array]:
-        """Write these columns' scaled and weighted entries. Returns their offsets and squared norms."""
-        if values is None:
-            shifts = 0.0 if self.shifts is None else self.shifts[which]
-            offsets = (self.moments.means[which] - shifts) * np.sqrt(self.n)
-            return offsets, self.moments.norms[which] ** 2
+    def select(self, which: Array) -> CentredCsc:
+        """These columns without a copy, which is right if they need no weights or scaling."""
+        whole, shifts = self.stored, 0.0 if self.shifts is None else self.shifts[which]
+        raw = Csc(
+            whole.values, whole.rows, read_only(whole.starts[which]), read_only(whole.ends[which])
+        )
+        return CentredCsc(raw, (self.moments.means[which] - shifts) * np.sqrt(self.n))
+
+    def gather(
+        self, which: Array, roots: Array | None, values: Array, rows: Array
+    ) -> tuple[Array, Array]:
+        """Write these columns end to end, weighted and scaled. Returns their offsets and squared norms."""
         sums, squares = passes.gather_sparse(
-            self.stored, which, self._factors_of(which), roots, values
+            self.stored, which, self._factors_of(which), roots, values, rows
         )
         if not self.centred:
             return np.zeros(len(which)), squares
         offsets = sums / np.sqrt(self.n if roots is None else roots @ roots)
         return offsets, np.maximum(squares - offsets**2, 1e-14 * squares)
 
-    def select(self, which: Array, values: Array | None, offsets: Array) -> CentredCsc:
-        whole = self.stored
-        parts = whole.values if values is None else values, whole.starts[which], whole.ends[which]
-        values, starts, ends = map(read_only, parts)
-        return CentredCsc(Csc(values, whole.rows, starts, ends), offsets)
-
     def cost_of(self, columns: Array) -> float:
-        return _SPARSE_ENTRY_COST * int(
-            (self.stored.ends[columns] - self.stored.starts[columns]).sum()
-        )
+        return _SPARSE_ENTRY_COST * int(self.lengths(columns).sum())
 
     def gram_cost(self) -> float:
         return sparse_gram.cost(self.stored, self.n, 0) + 2 * self.p**2
 
     def gram(self) -> Array:
-        G = np.empty((self.p, self.p))
+        G, whole = np.empty((self.p, self.p)), self.stored
         if self.is_plain:
-            sparse_gram.extend(self.stored, self.n, 0, G)
+            sparse_gram.extend(whole, self.n, 0, G)
+        elif self.weights is None and not self.standardized:
+            self.extend_gram(self.select(np.arange(self.p)), 0, G)
         else:
-            every, roots = (
-                np.arange(self.p),
-                None if self.weights is None else np.sqrt(self.weights),
-            )
-            values = self.room_for_values(roots)
-            self.extend_gram(self.select(every, values, self.scale(every, roots, values)[0]), 0, G)
+            values, rows = np.empty(len(whole.values)), np.empty_like(whole.rows)
+            roots = None if self.weights is None else np.sqrt(self.weights)
+            offsets, _ = self.gather(np.arange(self.p), roots, values, rows)
+            self.extend_gram(CentredCsc(whole._replace(values=read_only(values)), offsets), 0, G)
         return G
 
     def extend_gram(self, selected: CentredCsc, start: int, G: Array) -> None:

@@ -16,7 +16,7 @@ from sparsebench.kernels import threads
 from sparsebench.kernels.select import peak
 from sparsebench.problems.regression import FEATURES
 from sparsebench.problems.regression.compiled import gram_pays
-from sparsebench.problems.regression.design import EVERY, by_row
+from sparsebench.problems.regression.design import by_row
 from sparsebench.problems.regression.evaluators import ByGram, ByPasses, Evaluator, own_copy
 from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.narrow import is_narrow, solve_narrow
@@ -120,7 +120,7 @@ def _run(
     for _ in work.rounds():
         has_stepped = True
         yield work.solution()
-    if not has_stepped or problem.penalty.unpenalised_slots:  # which are refitted after each step
+    if not has_stepped:
         yield work.solution()
     return work
 
@@ -145,7 +145,7 @@ def _by_qr(problem: Regression, x: Array) -> Array | None:
     design, loss, penalty = problem.design, problem.loss, problem.penalty
     if problem.is_unpenalised:
         refit = problem.refit_of_all
-        return refit(x, design.times(EVERY, x))[0] if refit.is_affordable else None
+        return refit(x, np.zeros(loss.y.shape))[0] if refit.is_affordable else None
     is_a_lasso = isinstance(penalty, L1) and not (penalty.l2 or penalty.positive)
     if not isinstance(loss, Squared) or not is_a_lasso or penalty.unpenalised_slots:
         return None

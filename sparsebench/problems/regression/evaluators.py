@@ -138,7 +138,15 @@ class ByPasses(Evaluator):
     def hessian(self, single: bool) -> Hessian:
         if isinstance(self.design, SparseDesign):
             return SparseHessian(self.design)
-        return DenseHessian(self.design, single)
+        return DenseHessian(self.design, single, self._unpenalised_basis())
+
+    def _unpenalised_basis(self) -> Array | None:
+        """Orthogonal columns in place of the unpenalised ones, which may be nearly dependent."""
+        problem = self.problem
+        if not problem.projects_out_unpenalised:
+            return None
+        norms = self.design.moments.norms
+        return problem.refit.fixed_span.basis.T * (np.median(norms) or norms.max())
 
 
 class ByGram(Evaluator):

@@ -10,6 +10,7 @@ from sparsebench.core.arrays import (
     as_count,
     as_equations,
     as_floats,
+    as_matrix,
     as_number,
     as_target,
     as_vector,
@@ -38,7 +39,8 @@ class Options(NamedTuple):
 
 def pose(A: Any, y: Any, loss: type[Loss], options: Options, tol: Any) -> Regression:
     """The problem at λ = 0. Whether A is finite is left to the first pass over it."""
-    A, y = as_equations(A, two_classes(y)[1] if loss is Logistic else as_target(y, "y"))
+    A = as_matrix(A, "A")
+    A, y = as_equations(A, two_classes(y)[1] if loss is Logistic else as_target(y, "y", A.shape[0]))
     (n, p), intercept = A.shape, _flag(options.intercept, "intercept")
     weights = _weights(options.weights, "weights", n, "row of A")
     if weights is not None and not weights.any():

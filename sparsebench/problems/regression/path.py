@@ -38,6 +38,7 @@ class Path:
         problem = self.problem
         with using_threads(problem):
             evaluator = evaluator_for(problem, len(self.lams))
+            problem.lam = float(self.lams[0])
             self._work = work = WorkingSet(evaluator, subsolver_for(evaluator, False))
             is_one_product = not problem.design.sparse or isinstance(evaluator, ByGram)
             is_exact = (

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix
-from sparsebench.core.errors import BadIterate
+from sparsebench.core.errors import BadIterate, Unsolvable
 from sparsebench.core.imports import resolve
 from sparsebench.core.problem import Optimum, Problem, Scores
 from sparsebench.core.solver import last
@@ -28,6 +28,7 @@ from sparsebench.problems.regression.rounding import SUSPECT, Rounding, length_o
 
 _REFERENCE_SOLVER = "sparsebench.problems.regression.default:working_set"
 _REFERENCE_TOL = 1e-14
+_USEFUL_GAP, _SAFETY = 1e-9, 10  # of the objective, and in units of its rounding
 _ORDINARY_ROUNDING = 1e-13  # a certificate this good needs no second look
 _NEARLY_ORTHOGONAL = 1e-4  # a cosine that is small enough to mislead
 _TRAJECTORY_COLUMNS = 200
@@ -95,6 +96,11 @@ class Regression(Problem):
     def is_least_squares(self) -> bool:
         return self.is_unpenalised and isinstance(self.loss, Squared) and not self.positive
 
+    @property
+    def projects_out_unpenalised(self) -> bool:
+        """Whether `fit_at` does, so that only their span matters to a step."""
+        return bool(self.penalty.unpenalised_slots and self.lam and self.refit.is_projection)
+
     @functools.cached_property
     def rounding(self) -> Rounding:
         return Rounding(self.design, self.loss, self.penalty)
@@ -137,10 +143,10 @@ class Regression(Problem):
         """x is scaled, and given over the support. Its unpenalised part is refitted, in place."""
         if not len(x):
             return self.loss.fit_at_zero()
-        z, free = self.design.times(support.columns, x), self.penalty.unpenalised_slots
+        columns, free = support.columns, self.penalty.unpenalised_slots
         if not free or self.is_unpenalised or not self.refit.is_affordable:
-            return self.loss.fit(z)
-        x[:free], fit = self.refit(x[:free], z)
+            return self.loss.fit(self.design.times(columns, x))
+        x[:free], fit = self.refit(x[:free], self.design.times(columns[free:], x[free:]))
         return fit
 
     def lam_max(self) -> float:
@@ -231,10 +237,26 @@ class Regression(Problem):
             found = self._checked_by_refit(found, scaled, fit)
         elif found.error > max(self.tol, _ORDINARY_ROUNDING):
             found = self.rounding.improved(self.lam, scaled, fit, c, found)
+            if found.error > self.tol and found.objective - fit.value < 0.5 * self.tol * fit.value:
+                found = self._with_negligible_penalty(found, self.in_data_units(scaled))
         if penalty.unpenalised_slots:
             gain = max(objective - found.objective - self._noise(scaled, fit), 0.0)
             found = Certificate(objective, found.gap + gain, found.violation)
         return scores_of(found, x)
+
+    def _with_negligible_penalty(self, found: Certificate, x: Array) -> Certificate:
+        """A penalty below the rounding of Aᵀr closes no gap, but can be added to the gap without it."""
+        bare = Regression(
+            self.design, self.loss, by_columns(self.shape, None, 0.0, self.positive), 0.0, self.tol
+        )
+        if not x.any():
+            return found
+        try:
+            loss, gap, violation = certificate_in(bare.score(x))
+        except Unsolvable:
+            return found
+        other = Certificate(found.objective, gap + max(found.objective - loss, 0.0), violation)
+        return min(found, other, key=lambda certificate: certificate.error)
 
     def _checked_by_refit(self, found: Certificate, x: Array, fit: Fit) -> Certificate:
         """Nearly dependent columns can all be at right angles to r while a combination of them is
@@ -249,7 +271,7 @@ class Regression(Problem):
                 gap=gain if removable <= SUSPECT * noise else max(found.gap, gain)
             )
         if not self.is_least_squares and self.refit_of_all.is_affordable:
-            best = self.refit_of_all(x, self.design.times(EVERY, x))[1]
+            best = self.refit_of_all(x, np.zeros(self.y.shape))[1]
             return found._replace(gap=max(found.gap, fit.value - best.value - self._noise(x, fit)))
         return found
 
@@ -279,6 +301,8 @@ class Regression(Problem):
         x = last(resolve(_REFERENCE_SOLVER)(exacting))
         value, gap, _ = certificate_in(exacting.score(x))
         fit = self.loss.fit(self.design.times(EVERY, self.scaled(x)))
+        if not gap <= _USEFUL_GAP * value + _SAFETY * self._noise(self.scaled(x), fit):
+            return Optimum.lowest_seen(value, 0.0)  # then a bound would flatten every curve
         guard = "violation" if is_inflated(value, fit.value) else ""
         return Optimum.certified(value, gap, self._noise(self.scaled(x), fit), guard=guard)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.problems.regression.design import Design
-from sparsebench.problems.regression.losses import Fit, Logistic, LogisticFit, Loss
+from sparsebench.problems.regression.losses import Fit, Logistic, LogisticFit, Loss, Squared
 from sparsebench.problems.regression.penalties import Penalty
 from sparsebench.problems.regression.span import Span, can_factorise
 
@@ -23,16 +23,27 @@ class Refit:
     def __init__(self, design: Design, loss: Loss, penalty: Penalty, columns: Array) -> None:
         self.design, self.loss, self.penalty, self.columns = design, loss, penalty, columns
         self.is_affordable = can_factorise(design.A, len(columns))
+        # Then a refit takes no notice of where it starts.
+        is_linear = isinstance(loss, Squared) and not (penalty.l2 or penalty.positive)
+        self.is_projection = is_linear and self.is_affordable
 
-    def __call__(self, x: Array, z: Array) -> tuple[Array, Fit]:
-        """These columns' best coefficients, and the fit there. z includes their part, at x."""
-        fit = self.loss.fit(z)
-        if isinstance(self.loss, Logistic):
-            return self._by_newton(self.loss, x, fit)
+    def __call__(self, x: Array, others: Array) -> tuple[Array, Fit]:
+        """These columns' best coefficients, from a start at x, and the fit there.
+
+        `others` is the part of z that comes from the other columns.
+        """
+        loss, design = self.loss, self.design
+        if isinstance(loss, Logistic):
+            return self._by_newton(loss, x, loss.fit(others + design.times(self.columns, x)))
+        if self.is_projection:
+            # A projection is free of the rounding that huge coefficients would bring to z.
+            residual = loss.unweighted(loss.fit(others).r)
+            fitted = loss.unweighted(self.fixed_span.projection(residual))
+            return self.fixed_span.step(residual), loss.fit(others + fitted)
+        fit = loss.fit(others + design.times(self.columns, x))
         for _ in range(_SQUARED_STEPS):
-            step = self._step(self._fixed_span, self.loss.unweighted(fit.r), x)
-            x, z = x + step, z + self.design.times(self.columns, step)
-            fit = self.loss.fit(z)
+            x = x + self._step(self.fixed_span, loss.unweighted(fit.r), x)
+            fit = loss.fit(others + design.times(self.columns, x))
         return x, fit
 
     def _by_newton(self, loss: Logistic, x: Array, fit: LogisticFit) -> tuple[Array, Fit]:
@@ -62,7 +73,7 @@ class Refit:
         return x, fit
 
     @functools.cached_property
-    def _fixed_span(self) -> Span:
+    def fixed_span(self) -> Span:
         return self._span(None)
 
     def _span(self, weights: Array | None) -> Span:

@@ -15,7 +15,7 @@ from sparsebench.core.arrays import Array
 from sparsebench.problems.regression.certificate import Certificate, certify
 from sparsebench.problems.regression.design import Design, by_row
 from sparsebench.problems.regression.losses import Fit, Loss, Squared, SquaredFit
-from sparsebench.problems.regression.penalties import L1, Penalty
+from sparsebench.problems.regression.penalties import Penalty
 from sparsebench.problems.regression.span import Span, can_factorise
 
 _ROUNDING = 1e-15  # a few units in the last place
@@ -53,31 +53,49 @@ class Rounding:
 
     def improved(self, lam: float, x: Array, fit: Fit, c: Array, plain: Certificate) -> Certificate:
         """A better certificate than `plain`, if only rounding is in its way."""
+        if isinstance(self._loss, Squared):
+            better = self._with_moved_residual(lam, x, fit, c, plain)
+        else:
+            better = self._with_rounded_products(lam, x, fit, c)
+        return min(plain, better, key=lambda certificate: certificate.error)
+
+    def _with_moved_residual(
+        self, lam: float, x: Array, fit: Fit, c: Array, plain: Certificate
+    ) -> Certificate:
         design, penalty = self._design, self._penalty
-        if not (isinstance(self._loss, Squared) and isinstance(penalty, L1)):
-            return plain
         noise, norms = self.of_residual(x), design.moments.norms
         if penalty.weights is None and lam * plain.violation > SUSPECT * noise * norms.max():
             return plain
-        imbalances = penalty.imbalances(lam, x, c, penalty.everything)
-        if (np.abs(imbalances) > SUSPECT * noise * norms).any():
+        imbalances = self._imbalances(lam, x, c)
+        if (SUSPECT * noise * norms < np.abs(imbalances).T).any():
             return plain
-        support = penalty.support(x)
-        if not len(support.columns) > 0 or not can_factorise(design.A, len(support.columns)):
+        columns = penalty.support(x).columns
+        if not len(columns) or not can_factorise(design.A, len(columns)):
             return plain
         residual = self._loss.unweighted(fit.r)
-        wanted = (c - imbalances)[support.columns]
-        change = Span(design.explicit(support.columns)).excess(residual, wanted)
+        change = Span(design.explicit(columns)).excess(residual, (c - imbalances)[columns])
         dual = residual - change
         length, moved = length_of(dual), length_of(change)
-        c = design.correlate(dual if design.weights is None else dual * np.sqrt(design.weights))
-        # The product with A has its own, far smaller, rounding.
-        slack = 2 * _ROUNDING * length * norms
-        c -= np.clip(penalty.imbalances(lam, x, c, penalty.everything), -slack, slack)
-        pressures, inside = penalty.pressures(c, penalty.everything), support.columns
-        found = certify(
-            SquaredFit(0.5 * length**2), penalty, lam, support, x[inside], c[inside], pressures
+        r = dual if design.weights is None else by_row(np.sqrt(design.weights), dual)
+        found = self._with_rounded_products(
+            lam, x, SquaredFit(0.5 * length**2, r), design.correlate(r)
         )
         violation = max(found.violation, max(moved - noise, 0.0) / (length or 1.0))
-        better = Certificate(plain.objective, found.gap + 0.5 * moved**2, violation)
-        return min(plain, better, key=lambda certificate: certificate.error)
+        return Certificate(plain.objective, found.gap + 0.5 * moved**2, violation)
+
+    def _imbalances(self, lam: float, x: Array, c: Array) -> Array:
+        everything, by_column = self._penalty.everything, np.empty(c.shape)
+        columns = everything.columns
+        by_column[columns] = self._penalty.imbalances(lam, x[columns], c[columns], everything)
+        return by_column
+
+    def _with_rounded_products(self, lam: float, x: Array, fit: Fit, c: Array) -> Certificate:
+        """The product of A with r has its own, far smaller, rounding."""
+        penalty, length = self._penalty, length_of(self._loss.unweighted(fit.r))
+        slack = 2 * _ROUNDING * length * self._design.moments.norms
+        c = c - np.clip(self._imbalances(lam, x, c).T, -slack, slack).T
+        pressures = penalty.pressures(c[penalty.everything.columns], penalty.everything)
+        support = penalty.support(x)
+        return certify(
+            fit, penalty, lam, support, x[support.columns], c[support.columns], pressures
+        )

@@ -34,20 +34,20 @@ class Span:
         scaled, self._norms = unit_columns(A)
         Q, R, self._order = qr(scaled, overwrite_a=True, mode="economic", pivoting=True)
         rank = np.count_nonzero(np.abs(R.diagonal()) > 10 * RANK_CUT)
-        self._Q, self._rows = Q[:, :rank], R[:rank]
+        self.basis, self._rows = Q[:, :rank], R[:rank]
         self._R, self._independent = R[:rank, :rank], self._order[:rank]
 
     def projection(self, r: Array) -> Array:
-        return self._Q @ (self._Q.T @ r)
+        return self.basis @ (self.basis.T @ r)
 
     def excess(self, r: Array, wanted: Array) -> Array:
         """The least change to take from r, so that the columns' correlations with it are `wanted`."""
         from scipy.linalg import solve_triangular
 
         if not len(self._R):
-            return np.zeros(len(r))
-        scaled = (wanted / self._norms)[self._independent]
-        return self._Q @ (r @ self._Q - solve_triangular(self._R, scaled, trans="T"))
+            return np.zeros(r.shape)
+        scaled = by_row(1 / self._norms, wanted)[self._independent]
+        return self.basis @ (self.basis.T @ r - solve_triangular(self._R, scaled, trans="T"))
 
     def step(self, r: Array) -> Array:
         """A d with the least ‖r - Ad‖."""
@@ -55,7 +55,7 @@ class Span:
 
         step = np.zeros((len(self._norms), *r.shape[1:]))
         if len(self._R):
-            step[self._independent] = solve_triangular(self._R, self._Q.T @ r)
+            step[self._independent] = solve_triangular(self._R, self.basis.T @ r)
         return by_row(1 / self._norms, step)
 
     def non_negative_step(self, r: Array, x: Array) -> Array:
@@ -68,7 +68,7 @@ class Span:
             )
         moved = np.zeros(len(x))
         if len(self._R):
-            target = r @ self._Q + self._rows @ (x * self._norms)[self._order]
+            target = r @ self.basis + self._rows @ (x * self._norms)[self._order]
             moved[self._order] = nnls(self._rows, target, maxiter=100 + 30 * len(x))[0]
         return moved / self._norms - x
 

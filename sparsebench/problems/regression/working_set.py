@@ -65,11 +65,19 @@ class WorkingSet:
         self.members = self.penalty.select(self.penalty.unpenalised)
         self.x = np.zeros((len(self.members.columns), *self.problem.shape[1:]))  # by slot
         if self.problem.x0 is not None:
-            start = self.problem.start()
-            self.members = self.penalty.support(start)
-            self.x = start[self.members.columns]
+            self._start_from(self.problem.start())
         if len(self.x):
             evaluator.move(self.members, self.x)
+
+    def _start_from(self, start: Array) -> None:
+        """A start that is worse than zero is of no use, and can leave a loss with no curvature."""
+        problem, support = self.problem, self.penalty.support(start)
+        x = start[support.columns]
+        with np.errstate(all="ignore"):
+            loss = problem.loss.fit(problem.design.times(support.columns, x)).value
+            penalty = problem.lam * self.penalty.weighted_norm(x, support) + self.penalty.ridge(x)
+        if loss + penalty <= self.evaluator.fit.value:
+            self.members, self.x = support, x
 
     def solution(self) -> Array:
         """x over all the columns, in the data's units."""
@@ -105,9 +113,13 @@ class WorkingSet:
             enough = goal if was_refining else max(goal, slack * (top - stage))
             request = Request(stage, goal, enough, evaluator.cost + ROUND_OVERHEAD)
             c = evaluator.c[self.members.columns]
+            if (
+                self.problem.projects_out_unpenalised
+            ):  # huge values there would cost the step digits
+                self.x[: self.penalty.unpenalised_slots] = 0.0
             fit = self.subsolver.improve(self.members, self.x, c, evaluator.fit, request)
-            yield
             evaluator.move(self.members, self.x, fit)
+            yield
             top = self._certify()
 
     def _certify(self) -> float:

@@ -49,7 +49,9 @@ def trajectories(collection: Collection) -> Pages:
         axes.set_prop_cycle(color=matplotlib.colormaps["viridis"](np.linspace(0, 0.9, 20)))
         iterations = run.trace["iteration"]
         axes.plot(
-            iterations, np.reshape(run.exhibit("iterates"), (len(iterations), -1)), linewidth=1
+            iterations,
+            np.asarray(run.exhibit("iterates")).reshape(len(iterations), -1),
+            linewidth=1,
         )
         finish_axes(axes, True, "iteration", "coefficient")
         axes.set_title(f"{text(series.label)}\n{text(cell.title)}")

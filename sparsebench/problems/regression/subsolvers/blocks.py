@@ -28,8 +28,7 @@ _MOST_SWEEPS = 2000  # in a round
 _FEWEST_SWEEPS = 8  # that are worth starting
 _TYPICAL_SWEEPS = 20  # left in a solve
 _DIGITS_PER_ROUND = 3
-_ATTEMPTS = 6  # at descent and then Newton's method, in a round
-_SETTLING_SWEEPS = 3  # before Newton's method under x ≥ 0, since only they change the support
+_FALLBACK_SWEEPS = 30  # where Newton's method has not got far enough
 _MARGIN = 3  # by which the moves in a sweep overstate the violation after it
 _TASK_COST = 1.6  # of each of several tasks in a sweep, whose images crowd the cache
 _LANES_FROM = 5  # tasks
@@ -52,31 +51,24 @@ class Blocks(Subsolver):
         hessian, penalty = self.hessian, self._penalty
         hessian.cover(members.columns)
         request, tasks = in_correlations(request, penalty, members), x.size // len(x)
-        for _ in range(_ATTEMPTS):
-            on_gram = self._gram_pays(tasks)
-            sweep_cost = self._sweep_cost(tasks, on_gram)
-            newton_cost = projected_newton.cost(hessian, penalty, members, x)
-            affordable = int(min(newton_cost / sweep_cost, _MOST_SWEEPS))
-            is_slow = affordable < max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace)
-            if is_slow and affordable < _MOST_SWEEPS:
-                affordable = _SETTLING_SWEEPS if penalty.positive else 0
-            if affordable:
-                spare = min(int(request.round_cost / sweep_cost), affordable // 2)
-                accuracy = Accuracy(
-                    _MARGIN * request.goal,
-                    max(_MARGIN * request.goal, request.enough),
-                    spare,
-                    affordable,
-                )
-                before = x.copy()
-                if self._descend(members, x, c, request.lam, accuracy, on_gram):
-                    return
-                if newton_cost == math.inf or (affordable == _MOST_SWEEPS and not is_slow):
-                    return
-                c[:] = hessian.correlations_after(c, x - before)
-            whole = Groupwise(penalty, members, hessian.diagonal, request.lam)
-            if projected_newton.improve(hessian, whole, x, c, request.enough):
+        on_gram = self._gram_pays(tasks)
+        sweep_cost = self._sweep_cost(tasks, on_gram)
+        affordable = projected_newton.cost(hessian, penalty, members, x) / sweep_cost
+
+        def descend(most: int) -> bool:
+            goal = _MARGIN * request.goal
+            spare = min(int(request.round_cost / sweep_cost), most // 2)
+            accuracy = Accuracy(goal, max(goal, request.enough), spare, most)
+            return self._descend(members, x, c, request.lam, accuracy, on_gram)
+
+        if affordable > max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace):
+            before = x.copy()
+            if descend(int(min(affordable, _MOST_SWEEPS))) or affordable == math.inf:
                 return
+            c[:] = hessian.correlations_after(c, x - before)
+        whole = Groupwise(penalty, members, hessian.diagonal, request.lam)
+        if not projected_newton.improve(hessian, whole, x, c, request.enough):
+            descend(_FALLBACK_SWEEPS)
 
     def _goes_in_lanes(self, tasks: int, on_gram: bool) -> bool:
         is_dense = on_gram or not self.hessian.design.sparse

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core import limits
-from sparsebench.core.arrays import Array
+from sparsebench.core.arrays import Array, read_only
 from sparsebench.kernels import columns, gram, sparse_gram, threads
-from sparsebench.kernels.columns import Columns
+from sparsebench.kernels.columns import CentredCsc, Columns, Csc
 from sparsebench.kernels.jit import jit
 
 # Added to the Gram matrix, relative to its diagonal: just above the rounding in each precision.
@@ -27,6 +27,7 @@ _ALWAYS_FITS = 1000  # slots
 
 class Hessian(ABC):
     single = False
+    is_ill_conditioned = False  # set by a subsolver whose quicker forms have lost too many digits
     rows = 0  # the length of a vector that `columns` act on
     column_cost = 100.0  # of taking a typical column in
 
@@ -166,7 +167,10 @@ class Hessian(ABC):
 class DenseHessian(Hessian):
     """A compact copy of the columns, in single precision where that halves a cost that matters."""
 
-    def __init__(self, design: Any, single: bool) -> None:
+    def __init__(self, design: Any, single: bool, basis: Array | None = None) -> None:
+        """The rows of `basis` stand in for the first columns, and must lie in the span of the
+        unpenalised ones. Those are refitted after each step, so only their span matters here."""
+        self._basis = basis
         self.single = single and design.n >= _SINGLE_FROM_ROWS
         super().__init__(design)
         self.rows, self.column_cost = design.n, 50.0 + design.n
@@ -189,6 +193,9 @@ class DenseHessian(Hessian):
 
         squares = threads.divide(gather, start, size, 0.4 * design.n * (size - start))
         self.diagonal = np.concatenate((self.diagonal[:start], *squares))
+        if self._basis is not None and not start:
+            self._copy[: len(self._basis)] = self._basis
+            self.diagonal[: len(self._basis)] = np.einsum("ij,ij->i", self._basis, self._basis)
         if self.single and _is_outside(self.diagonal, *_SINGLE_RANGE):
             self.use_double()
 
@@ -228,25 +235,41 @@ class SparseHessian(Hessian):
     def __init__(self, design: Any) -> None:
         super().__init__(design)
         self.rows, self.column_cost = design.n + 1, 100 + 4 * design.A.nnz / design.p
-        self._offsets = np.empty(0)
-        self._values: Array | None = None  # laid out as A's; only the members' pages are touched
+        # Columns are copied only if they must be weighted or scaled.
+        self._values, self._rows = np.empty(0), np.empty(0, design.stored.rows.dtype)
+        self._starts, self._offsets = np.empty(0, design.stored.starts.dtype), np.empty(0)
+        self._filled = 0
 
     def _load(self, start: int) -> None:
-        if self._values is None:
-            self._values = self.design.room_for_values(self._roots)
-        offsets, squares = self.design.scale(self.members[start:], self._roots, self._values)
+        design, members = self.design, self.members
+        if self._roots is None and not design.standardized:
+            self._selected, self.diagonal = (
+                design.select(members),
+                design.moments.norms[members] ** 2,
+            )
+            self._entries = int(design.lengths(members).sum())
+            return
+        lengths, filled = design.lengths(members), self._filled if start else 0
+        if filled + int(lengths[start:].sum()) > len(self._values):
+            room = min(2 * int(lengths.sum()), len(design.stored.values))
+            self._values, self._rows = np.empty(room), np.empty(room, self._rows.dtype)
+            start = filled = 0
+        offsets, squares = design.gather(
+            members[start:], self._roots, self._values[filled:], self._rows[filled:]
+        )
+        ends = filled + lengths[start:].cumsum(dtype=lengths.dtype)
+        self._filled = int(ends[-1]) if len(ends) else filled
+        self._starts = np.concatenate((self._starts[:start], ends - lengths[start:]))
+        self._offsets = np.concatenate((self._offsets[:start], offsets))
         self.diagonal = np.concatenate((self.diagonal[:start], squares))
-        self._select(np.concatenate((self._offsets[:start], offsets)))
+        parts = self._values, self._rows, self._starts, self._starts + lengths
+        self._selected = CentredCsc(Csc(*map(read_only, parts)), self._offsets)
+        self._entries = int(lengths.sum())
 
     def _keep(self, slots: Array) -> None:
-        self._select(self._offsets[slots])
-
-    def _select(self, offsets: Array) -> None:
-        self._offsets, self._selected = (
-            offsets,
-            self.design.select(self.members, self._values, offsets),
-        )
-        self._entries = int((self._selected.raw.ends - self._selected.raw.starts).sum())
+        if len(self._starts):
+            self._starts, self._offsets = self._starts[slots], self._offsets[slots]
+        self._load(len(slots))
 
     def _extend_gram(self, start: int, G: Array) -> None:
         self.design.extend_gram(self._selected, start, G)

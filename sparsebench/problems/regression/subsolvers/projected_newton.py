@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sparsebench.core.arrays import Array
+from sparsebench.core.errors import Diverged
 from sparsebench.problems.regression.design import by_row
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers.hessians import Hessian
@@ -26,6 +27,7 @@ from sparsebench.problems.regression.subsolvers.ridge import (
 from sparsebench.problems.regression.subsolvers.smooth import Groupwise, Point, Smooth
 
 _MOST_STEPS, _TYPICAL_STEPS = 30, 3
+_IDLE_STEPS = 5  # in which the violation does not fall
 _HALVINGS = 10
 _BOUND_PASSES = 2
 _ACCURACY, _MOST_PRODUCTS, _TYPICAL_PRODUCTS = 0.15, 50, 4  # of conjugate gradients, in double
@@ -35,44 +37,44 @@ _STEP_OVERHEAD = 400_000  # nanoseconds of Python
 
 def cost(hessian: Hessian, penalty: Penalty, members: Selection, x: Array) -> float:
     """Of `improve`; infinite where it does not apply."""
-    if not hessian.gram_fits() or (penalty.positive and x.ndim > 1):
+    if not hessian.gram_fits():
         return math.inf
     tasks, rows = x.size // len(x), hessian.design.n
     size = (len(x) + np.count_nonzero(x) / tasks) / 2
     by_rows, by_columns = row_form_cost(rows, int(size)), column_form_cost(int(size))
     solves = size * len(members.groups) / len(x) / 2 if tasks == 1 else _TYPICAL_PRODUCTS * tasks
     step = _STEP_OVERHEAD + 0.06 * size * min(size, 2 * rows) * (solves + 3 * tasks)
-    return _TYPICAL_STEPS * step + min(
-        _TYPICAL_STEPS * by_rows, _TYPICAL_STEPS * by_columns + hessian.gram_cost()
-    )
+    if penalty.positive:  # each task has two factorisations of its own
+        return _TYPICAL_STEPS * tasks * (step + 2 * by_columns) + hessian.gram_cost()
+    factors = min(_TYPICAL_STEPS * by_rows, _TYPICAL_STEPS * by_columns + hessian.gram_cost())
+    return _TYPICAL_STEPS * step + factors
 
 
 def improve(hessian: Hessian, whole: Groupwise, x: Array, c: Array, enough: float) -> bool:
     """Improve x and c in place. Returns whether the optimality conditions hold within `enough`."""
-    penalty = whole.penalty
-    if penalty.positive:
-        whole.free = x > 0
-    point, violation = _minimise(hessian, whole, x, c, enough)
-    new_x, new_c = point.x, point.c
-    whole.free = None
-    for halvings in range(_HALVINGS if penalty.positive else 1):
-        if penalty.positive:
-            new_x = np.maximum(x + 0.5**halvings * (point.x - x), 0.0)
+    try:
+        with np.errstate(all="ignore"):  # what goes wrong shows in the objective
+            new_x = _minimise(hessian, whole, x, c, enough).x
             new_c = hessian.correlations_after(c, new_x - x)
-            violation = whole.violation(new_x, new_c)
-        if violation <= enough or whole.rise(x, c, new_x, new_c) <= 0:
-            x[:], c[:] = new_x, new_c
-            return violation <= enough
+            is_lower = whole.rise(x, c, new_x, new_c) <= 0
+    except Diverged:
+        is_lower = False
+    if is_lower:
+        x[:], c[:] = new_x, new_c
+        if whole.violation(x, c) <= enough:
+            return True
+    hessian.is_ill_conditioned = True
+    if hessian.single:
+        hessian.use_double()
     return False
 
 
-def _minimise(
-    hessian: Hessian, whole: Groupwise, x: Array, c: Array, enough: float
-) -> tuple[Point, float]:
+def _minimise(hessian: Hessian, whole: Groupwise, x: Array, c: Array, enough: float) -> Point:
     sizes = whole.penalty.norms(x, whole.groups)
     eta = whole.eta_for(np.where(sizes > 0, sizes, whole.preferred_sizes(x, c)))
     f, point = _solve_at(hessian, whole, None, eta, Point(eta, x, c))
     violation = whole.violation(point.x, point.c)
+    least, idle = violation, 0
     for _ in range(_MOST_STEPS):
         if violation <= enough:
             break
@@ -84,11 +86,13 @@ def _minimise(
                 break
         else:
             break
-        last_violation, point = violation, trial
+        point = trial
         violation = whole.violation(point.x, point.c)
-        if violation > 0.5 * last_violation and np.abs(step).max() <= 1e-9 * point.eta.max():
+        idle = idle + 1 if violation > 0.9 * least else 0
+        least = min(least, violation)
+        if idle >= _IDLE_STEPS:
             break
-    return point, violation
+    return point
 
 
 def _solve_at(
@@ -113,8 +117,11 @@ def _direction(whole: Groupwise, f: Smooth | None, point: Point) -> Array:
     step = np.where(point.eta > 0, 0.0, whole.eta_for(whole.preferred_sizes(point.x, point.c)))
     if f is None or not f.is_penalised.any():
         return step
-    slopes, eta = f.slopes(point.x[f.slots], point.c[f.slots]), point.eta[f.active]
-    H = (_Explicit if slopes.ndim == 1 else _Implicit)(f, slopes, np.where(eta > 0, eta, np.inf))
+    slopes, eta = f.counted_slopes(point.x[f.slots], point.c[f.slots]), point.eta[f.active]
+    if f.penalty.positive:
+        slopes = slopes * (point.x[f.slots] > 0)
+    kind = _Explicit if slopes.ndim == 1 or f.penalty.positive else _Implicit
+    H = kind(f, slopes, np.where(eta > 0, eta, np.inf))
     strengths, levels = f.penalty.norms(slopes, f.groups), f.thresholds
     downhill = 0.5 * (strengths**2 - levels**2)
     secular = strengths**2 * (strengths / np.where(f.is_penalised, levels, np.inf) - 1)
@@ -144,15 +151,18 @@ def _bounded_step(
 
 
 class _Explicit:
-    """The Hessian for one task, as a matrix."""
+    """The Hessian as a matrix: for one task, or under x ≥ 0, where the tasks' supports differ."""
 
     def __init__(self, f: Smooth, slopes: Array, eta: Array) -> None:
-        count, starts = len(eta), f.groups.starts
-        by_group = np.zeros((len(slopes), count), order="F")
-        owners = np.arange(count).repeat(starts[1:] - starts[:-1])
-        by_group[np.arange(len(slopes)), owners] = slopes / eta[owners]
+        size, count = len(slopes), len(eta)
+        owners = f.penalty.spread(np.arange(count), f.groups, f.slots)
+        self._matrix, by_group = np.zeros((count, count)), np.zeros((size, count), order="F")
+        for task in slopes.reshape(size, -1).T:
+            if f.penalty.positive:
+                f.hold(task > 0)
+            by_group[np.arange(size), owners] = task / eta[owners]
+            self._matrix -= f.ridge.inverse_form(by_group)
         own = f.penalty.totals(slopes * slopes, f.groups) / eta
-        self._matrix = -f.ridge.inverse_form(by_group)
         self.diagonal = _positive(own + self._matrix.diagonal(), own)
         np.einsum("ii->i", self._matrix)[:] = self.diagonal
 
@@ -179,10 +189,10 @@ class _Implicit:
         # Where the two parts add, nothing cancels, and single precision is enough.
         precision, lengths = np.float32 if sign < 0 else np.float64, np.sqrt(squares * pulls)
         unit = math.sqrt(coupled.max()) or 1.0
-        self._W = (W * (lengths / unit)).astype(precision, copy=False)
-        self._directions = by_row(pulls / np.where(lengths > 0, lengths, 1.0), slopes).astype(
-            precision
-        )
+        self._W: Array = (W * (lengths / unit)).astype(precision, copy=False)
+        self._directions: Array = by_row(
+            pulls / np.where(lengths > 0, lengths, 1.0), slopes
+        ).astype(precision)
         self._factor = -sign * unit**2
 
     def product(self, v: Array) -> Array:

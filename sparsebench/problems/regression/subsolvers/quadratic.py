@@ -20,6 +20,7 @@ from sparsebench.problems.regression.subsolvers import Request, Subsolver, in_co
 from sparsebench.problems.regression.subsolvers.hessians import Hessian, grown
 
 _ALWAYS_PIVOT = 160  # slots
+_ALWAYS_EXACT = 100  # slots; finishing on so few costs less than another round
 _MOST_SWEEPS = 2000  # in a round
 _FEWEST_SWEEPS = 8  # that are worth starting
 _DIGITS_PER_ROUND = 5
@@ -55,7 +56,7 @@ class Quadratic(Subsolver):
         may_descend = size > _ALWAYS_PIVOT and is_quick
         if may_descend and self._descend_on_gram(members, x, c, request, spare_sweeps):
             return
-        goal = request.goal if spare_sweeps > size else request.enough
+        goal = request.goal if size < max(spare_sweeps, _ALWAYS_EXACT) else request.enough
         self.follow(members, x, c, np.array([[request.lam, goal]]))
 
     def _terms(self, members: Selection, lam: float) -> L1:

@@ -25,6 +25,7 @@ _FLOP_COST = 0.04  # nanoseconds, in a factorisation or a matrix product
 _CALL_COST = 15_000  # of the Python in one step of conjugate gradients
 _TYPICAL_STEPS = 6  # of conjugate gradients
 _MOST_STEPS = 1000
+_LEAST_ROW_RIDGE = 1e-7  # the n × n form subtracts terms of size 1/ρ
 _SMALL = 60  # slots, for which the form hardly matters
 
 
@@ -42,6 +43,7 @@ def cholesky(system: Array) -> Array:
 
 class Ridge(ABC):
     factor_cost: float
+    least_ridge = 1e-13  # of ρ over the diagonal, for which a solve still has some digits
 
     def __init__(self, diagonal: Array) -> None:
         self.diagonal = diagonal
@@ -72,6 +74,8 @@ class Ridge(ABC):
 
 
 class RowRidge(Ridge):
+    least_ridge = _LEAST_ROW_RIDGE
+
     def __init__(self, hessian: Hessian, slots: Array) -> None:
         super().__init__(hessian.diagonal[slots])
         self._columns = hessian.explicit(slots)  # Bᵀ
@@ -204,9 +208,8 @@ def ridge_on(hessian: Hessian, slots: Array, form: Form = "auto") -> Ridge:
     rows, size = hessian.design.n, len(slots)
     if form == "auto":
         cheaper = row_form_cost(rows, size) < column_form_cost(size) + hessian.gram_cost()
-        form = (
-            "n-by-n" if cheaper and size > max(rows, _SMALL) and hessian.gram_fits() else "p-by-p"
-        )
+        suits = size > max(rows, _SMALL) and hessian.gram_fits() and not hessian.is_ill_conditioned
+        form = "n-by-n" if cheaper and suits else "p-by-p"
     if form == "p-by-p":
         return ColumnRidge(hessian, slots)
     limits.require_dense(rows * (2 * rows + size), f"the {rows:,} × {rows:,} ridge system", WAY_OUT)

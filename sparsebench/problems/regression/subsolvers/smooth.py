@@ -6,6 +6,7 @@ Since τ‖x_g‖ is the least value of ‖x_g‖²/2η + τ²η/2 over η ≥ 0
 
 has the same minimum as the problem. The inner problem is a ridge regression. φ is convex, and its
 gradient is (τ_g² - ‖s_g‖²)/2, where the slopes s are the correlations less the ridge term's.
+Under x ≥ 0 the inner problem has that constraint, and only the positive slopes count.
 """
 
 from typing import NamedTuple
@@ -13,12 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.core.errors import Diverged
+from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot
+from sparsebench.kernels.descent import L1
 from sparsebench.problems.regression.design import by_row
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers.hessians import Hessian
 from sparsebench.problems.regression.subsolvers.ridge import Form, ridge_on
 
-_PROXIMITY = 1e-11  # relative to the diagonal: holds x near its last value where nothing else does
 _LEAST_ETA = 1e-30  # times the curvature
 
 
@@ -37,43 +40,53 @@ class Groupwise:
         self.is_penalised = self.thresholds > 0
         curvatures = penalty.means(diagonal, groups) + penalty.l2
         self.curvatures = np.where(curvatures > 0, curvatures, 1.0)  # a group of zeros never moves
-        self.free: Array | None = None  # if set, the other slots are held at zero
 
     def eta_for(self, sizes: Array) -> Array:
         """The best η for groups with these norms. An unpenalised group has none, and gets 0."""
         return sizes / np.where(self.is_penalised, self.thresholds, np.inf)
 
     def slopes(self, x: Array, c: Array) -> Array:
-        slopes = c - self.penalty.l2 * x if self.penalty.l2 else c
-        return slopes if self.free is None else slopes * self.free
+        return c - self.penalty.l2 * x if self.penalty.l2 else c
+
+    def counted_slopes(self, x: Array, c: Array) -> Array:
+        slopes = self.slopes(x, c)
+        return np.maximum(slopes, 0.0) if self.penalty.positive else slopes
 
     def strengths(self, point: Point) -> Array:
         """‖s_g‖."""
-        return self.penalty.norms(self.slopes(point.x, point.c), self.groups)
+        return self.penalty.norms(self.counted_slopes(point.x, point.c), self.groups)
 
     def change(self, start: Point, end: Point) -> float:
-        """φ(end) - φ(start), exactly ½ Σ (η - η₀)(τ² - s·s₀), which keeps its digits."""
-        products = self.slopes(start.x, start.c) * self.slopes(end.x, end.c)
-        overlaps = self.penalty.totals(products, self.groups)
-        return 0.5 * float((end.eta - start.eta) @ (self.thresholds**2 - overlaps))
+        """φ(end) - φ(start), exactly ½ Σ (η - η₀)(τ² - s·s₀), which keeps its digits.
+
+        Under x ≥ 0, a slot that is at zero at only one of the two adds a term.
+        """
+        old, new = self.counted_slopes(start.x, start.c), self.counted_slopes(end.x, end.c)
+        overlaps = self.penalty.totals(old * new, self.groups)
+        change = (end.eta - start.eta) @ (self.thresholds**2 - overlaps)
+        if self.penalty.positive:
+            change += np.vdot(start.x, self.slopes(end.x, end.c) - new)
+            change -= np.vdot(end.x, self.slopes(start.x, start.c) - old)
+        return 0.5 * float(change)
 
     def preferred_sizes(self, x: Array, c: Array) -> Array:
         """About the norm that each group would take if it alone could move."""
         pulls = self.slopes(x, c) + self.penalty.spread(self.curvatures, self.groups, x) * x
+        pulls = np.maximum(pulls, 0.0) if self.penalty.positive else pulls
         excess = np.maximum(self.penalty.norms(pulls, self.groups) - self.thresholds, 0.0)
         return excess / self.curvatures
 
     def violation(self, x: Array, c: Array) -> float:
-        return self.penalty.violation(
-            self.lam, x, c if self.free is None else c * self.free, self.groups
-        )
+        return self.penalty.violation(self.lam, x, c, self.groups)
 
     def rise(self, x: Array, c: Array, new_x: Array, new_c: Array) -> float:
         """Of the objective, from differences; 0 if it is within rounding."""
         norms, penalty = self.penalty.norms, self.penalty
         old, new = (self.thresholds @ norms(v, self.groups) + penalty.ridge(v) for v in (x, new_x))
-        rise = float(new - old - 0.5 * np.vdot(new_x - x, c + new_c))
-        return rise if abs(rise) > 1e-15 * old else 0.0
+        step = new_x - x
+        curvature = max(float(np.vdot(step, c - new_c)), 0.0)  # which only rounding makes negative
+        rise = float(new - old - np.vdot(step, c)) + 0.5 * curvature
+        return 0.0 if abs(rise) <= 1e-15 * old else rise
 
 
 class Smooth(Groupwise):
@@ -88,24 +101,41 @@ class Smooth(Groupwise):
         super().__init__(
             penalty, penalty.select(members.groups[active]), self.ridge.diagonal, whole.lam
         )
-        self.free = None if whole.free is None else whole.free[self.slots]
-        self._typical = penalty.spread(self.curvatures, self.groups, self.slots)
+        self._hessian = hessian
+        diagonal = self.ridge.diagonal
+        self._least_rho = self.ridge.least_ridge * np.where(diagonal > 0, diagonal, 1.0)
 
     def step_to(self, eta: Array, x: Array, c: Array, accuracy: float = 0.0) -> Array:
         """Solve the ridge regression, as a correction to any x with its correlations c.
 
-        Without an `accuracy`, the ridge system is left factorised.
+        Without an `accuracy` or a constraint, the ridge system is left factorised.
         """
         pull = self.is_penalised / np.maximum(eta, _LEAST_ETA / self.curvatures)
         rho = self.penalty.spread(pull, self.groups, self.slots) + self.penalty.l2
-        residual, rho = c - by_row(rho, x), np.maximum(rho, _PROXIMITY * self._typical)
-        if self.free is not None:
-            rho = np.where(self.free, rho, self._typical / _LEAST_ETA)
+        # The least ρ only holds x near its last value, where nothing else does.
+        residual, self._rho = c - by_row(rho, x), np.maximum(rho, self._least_rho)
+        if self.penalty.positive:
+            return self._non_negative_step(x, residual)
         if accuracy:
-            return self.ridge.solve_within(rho, residual, accuracy)
-        self.ridge.factorise(rho)
-        step = self.ridge.solve(residual)
-        return step if self.free is None else step * self.free
+            return self.ridge.solve_within(self._rho, residual, accuracy)
+        self.ridge.factorise(self._rho)
+        return self.ridge.solve(residual)
+
+    def _non_negative_step(self, x: Array, residual: Array) -> Array:
+        """By the active-set method, a task at a time."""
+        system, size = self._hessian.block(self.slots), len(x)
+        np.einsum("ii->i", system)[:] += self._rho
+        bound_only = L1(np.zeros(size), 0.0, False, self._rho)
+        factor = Factor(np.empty((size, size)), np.empty(size, np.int64), 0)
+        moved = x.reshape(size, -1).T.copy()
+        for task, right_side in zip(moved, residual.reshape(size, -1).T.copy(), strict=True):
+            if pivot(system, bound_only, right_side, task, 0.0, factor) == NOT_DEFINITE:
+                raise Diverged("the ridge system broke down")
+        return moved.T.reshape(x.shape) - x
+
+    def hold(self, is_free: Array) -> None:
+        """Factorise the last ridge system with only these slots free to move."""
+        self.ridge.factorise(np.where(is_free, self._rho, self._least_rho / _LEAST_ETA))
 
     def at(self, eta: Array, x: Array, c: Array, accuracy: float) -> Point:
         step = self.step_to(eta, x, c, accuracy)
