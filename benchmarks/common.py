@@ -56,14 +56,15 @@ def command(*words, **options):
     return subprocess.run(words, check=True, capture_output=True, text=True, **options).stdout
 
 
-def in_numpy_1(module):
+def in_numpy_1(module, argument):
     """The JSON that `module --adelie` prints in adelie's own environment, if that can be built."""
     try:
         python = environments.built(("adelie", "numpy<2", str(HERE.parent)))
     except environments.BuildFailed:
         note("adelie is left out: its environment cannot be built")
         return []
-    output = subprocess.run([python, "-m", module, "--adelie"], stdout=subprocess.PIPE, check=True)
+    words = [python, "-m", module, "--adelie", json.dumps(argument)]
+    output = subprocess.run(words, stdout=subprocess.PIPE, check=True)
     return json.loads(output.stdout)
 
 

@@ -29,6 +29,7 @@ BUDGETS = range(2, 17)
 CONTENDER = 1.6  # a peer within this factor of the best is in the final
 LONGEST, SHORTEST = 30.0, 0.02  # limits on a call in a heat, in seconds
 FIRST_LIMIT = 60  # times ours, for the first peer
+STEADY = 0.2  # seconds, beside which page faults do not count
 
 warnings.simplefilter("ignore")
 
@@ -116,12 +117,12 @@ def heat(call, is_accurate, limit):
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         try:
-            # A first call in a new process is slowed by page faults.
-            budget, _ = ladder(call, is_accurate, 2 * limit + SHORTEST)
-            if budget is not None:
+            budget, seconds = ladder(call, is_accurate, CONTENDER * limit + SHORTEST)
+            if seconds < STEADY:  # a first call in a new process is slowed by page faults
                 start = time.perf_counter()
                 call(budget)
-                os.write(writing, json.dumps([budget, time.perf_counter() - start]).encode())
+                seconds = time.perf_counter() - start
+            os.write(writing, json.dumps([budget, seconds]).encode())
         except sb.Skip:
             pass
         except Exception as error:
@@ -145,34 +146,36 @@ def warm_up(solvers, problem):
                 continue
 
 
-def run(cell, favourite=None):
+def run(cell, favourite=None, to_beat=LONGEST):
     budget, seconds = ladder(cell.ours, cell.is_accurate)
     if budget is None:
         sys.exit(f"our solver is not accurate on {cell.labels}")
-    seconds = (
-        race({"": lambda: cell.ours(budget)}, 0, 1)[""] if seconds > 2 else seconds
-    )  # compiled
-    best, heats = min(FIRST_LIMIT * seconds, LONGEST), {}
+    if seconds > 2:  # it may have been compiled in that call
+        seconds = race({"": lambda: cell.ours(budget)}, 0, 1)[""]
+    best, heats = min(FIRST_LIMIT * seconds, to_beat, LONGEST), {}
     for name in sorted(cell.peers, key=lambda name: name != favourite):
         heats[name] = heat(cell.peers[name], cell.is_accurate, best)
         best = min(best, heats[name][1])
-    note(*cell.labels, {name: f"{1e3 * found[1]:.3g}" for name, found in heats.items()})
     finalists = {
         name: lambda name=name, enough=enough: cell.peers[name](enough)
         for name, (enough, seconds) in heats.items()
         if seconds <= CONTENDER * best
     }
+    if not finalists:
+        return Outcome(seconds, math.inf, "")
     times = race({"": lambda: cell.ours(budget), **finalists}, 0.3, 3 if best < 1 else 1)
     mine = times.pop("")
-    fastest = min(times, key=times.get, default="")
-    return Outcome(mine, times.get(fastest, math.inf), fastest)
+    fastest = min(times, key=times.get)
+    return Outcome(mine, times[fastest], fastest)
 
 
-def run_all(cells):
+def run_all(cells, times_to_beat=()):
     outcomes, favourite = {}, None
+    to_beat = {tuple(labels): seconds for labels, seconds in times_to_beat}
     for cell in cells:
         if cell.peers:
-            outcomes[cell.labels] = found = run(cell, favourite)
+            outcomes[cell.labels] = found = run(cell, favourite, to_beat.get(cell.labels, LONGEST))
+            note(*cell.labels, found)
             favourite = found.peer
     return outcomes
 
@@ -180,10 +183,11 @@ def run_all(cells):
 def against_all(module, cells):
     """`cells(in_adelies_environment)` gives them. adelie races ours again there, with NumPy 1."""
     if "--adelie" in sys.argv:
-        print(json.dumps(list(run_all(cells(True)).items())))
+        print(json.dumps(list(run_all(cells(True), json.loads(sys.argv[-1])).items())))
         sys.exit()
     outcomes = run_all(cells(False))
-    for labels, values in in_numpy_1(module):
+    to_beat = [(labels, found.theirs) for labels, found in outcomes.items()]
+    for labels, values in in_numpy_1(module, to_beat):
         other, known = Outcome(*values), outcomes.get(tuple(labels))
         if known is None or other.theirs / other.mine < known.theirs / known.mine:
             outcomes[tuple(labels)] = other

@@ -81,10 +81,10 @@ def against_the_plain_solve():
                 for key, given in variants.items()
             }
             times = race(calls, 0.4)
-            rows.append([name, ratio, np.count_nonzero(calls["plain"]().x)])
+            rows.append([name, ratio, int(np.count_nonzero(calls["plain"]().x))])
             for key, found in ratios.items():
                 found.append(times[key] / times["plain"])
-                rows[-1] += [np.count_nonzero(calls[key]().x), f"{found[-1]:.2f}"]
+                rows[-1] += [int(np.count_nonzero(calls[key]().x)), f"{found[-1]:.2f}"]
     means = [f"{statistics.geometric_mean(found):.2f}" for found in ratios.values()]
     columns = ["data", "λ ratio", "non-zeros", "with an intercept", "time", "elastic net", "time"]
     show("Time over the plain solve's", columns, rows, f"Geometric means {' and '.join(means)}.")
