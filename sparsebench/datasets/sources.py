@@ -88,7 +88,7 @@ def read_file(
     if format == "libsvm":
         return _from_libsvm(path, label, features, index_base)
     if format == "npz":
-        from sparsebench.datasets.npz import read_npz
+        from sparsebench.datasets.matrices import read_npz
 
         data = read_npz(path, has_target, None if target is None else str(target))
     else:

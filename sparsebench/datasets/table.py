@@ -8,7 +8,7 @@ from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.problem import Data
 from sparsebench.datasets import files
 from sparsebench.datasets.table_layout import Layout, find_layout, is_numeric
-from sparsebench.datasets.table_numbers import read_numbers
+from sparsebench.datasets.table_values import read_numbers
 
 Column = str | int  # a name, or a position counted from 1
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import sparsebench as sb
-from sparsebench.datasets import sources, table_numbers
+from sparsebench.datasets import sources, table_values
 
 BODY = "1.5,-2,30\n4,0.25,6\n7,8,1250.5\n-1,3,2\n"
 CLEAN = "a,b,y\n" + BODY
@@ -27,7 +27,7 @@ def read(tmp_path_factory, request):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            table_numbers, "_COMPILED_FROM_CELLS", 0 if request.param == "compiled" else 999
+            table_values, "_COMPILED_FROM_CELLS", 0 if request.param == "compiled" else 999
         )
         yield read_text
 
