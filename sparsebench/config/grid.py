@@ -11,7 +11,7 @@ from sparsebench.config.schema import Range
 from sparsebench.config.specs import Axis, DatasetSpec, SolverSpec
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError, LimitError, spelled, unknown
-from sparsebench.core.parameters import check_option, options_of
+from sparsebench.core.parameters import OptionError, check_option, options_of
 from sparsebench.core.problem import Kind
 
 
@@ -73,24 +73,39 @@ def read_axis(
     solvers: list[SolverSpec],
 ) -> Axis:  # fmt: skip
     with document.at("grid", key):
-        if isinstance(given, dict):
-            given = _expand(document.validated(Range, given, ("grid", key)))
-        values = given if isinstance(given, list) else [given]
-        if not values or None in values:
-            raise InputError("a value is missing")
-        require_grid_size(len(values))
-        if key.lower().startswith("dataset."):
-            axis = _dataset_axis(key, key.partition(".")[2], values, datasets)
-        elif "." in key:
-            axis = _solver_axis(key, values, solvers, kind)
-        else:
-            own = options_of(kind.build, PROBLEM_ARGUMENTS)
-            if (name := spelled(key, own)) not in own:
-                if any(key in d.signature.outline().names for d in datasets):
-                    raise InputError(f"unknown parameter {key!r}; did you mean 'dataset.{key}'?")
-                raise InputError(unknown("parameter", key, own))
-            values = [check_option(kind.build, name, value, PROBLEM_ARGUMENTS) for value in values]
-            axis = Axis(name, "problem", name, values)
-        if len({repr(value) for value in axis.values}) < len(values):
-            raise InputError("a value is repeated")
-        return axis
+        if not isinstance(given, dict):
+            return _axis(
+                key, given if isinstance(given, list) else [given], kind, datasets, solvers
+            )
+        span = document.validated(Range, given, ("grid", key))
+        values = _expand(span)
+        try:
+            return _axis(key, values, kind, datasets, solvers)
+        except OptionError:
+            if not (span.num and span.start.is_integer() and span.to.is_integer()):
+                raise
+        # So many values between two whole numbers, for a parameter that takes only such.
+        return _axis(key, list(dict.fromkeys(map(round, values))), kind, datasets, solvers)
+
+
+def _axis(
+    key: str, values: list[Any], kind: Kind, datasets: list[DatasetSpec], solvers: list[SolverSpec]
+) -> Axis:
+    if not values or None in values:
+        raise InputError("a value is missing")
+    require_grid_size(len(values))
+    if key.lower().startswith("dataset."):
+        axis = _dataset_axis(key, key.partition(".")[2], values, datasets)
+    elif "." in key:
+        axis = _solver_axis(key, values, solvers, kind)
+    else:
+        own = options_of(kind.build, PROBLEM_ARGUMENTS)
+        if (name := spelled(key, own)) not in own:
+            if any(key in d.signature.outline().names for d in datasets):
+                raise InputError(f"unknown parameter {key!r}; did you mean 'dataset.{key}'?")
+            raise InputError(unknown("parameter", key, own))
+        values = [check_option(kind.build, name, value, PROBLEM_ARGUMENTS) for value in values]
+        axis = Axis(name, "problem", name, values)
+    if len({repr(value) for value in axis.values}) < len(values):
+        raise InputError("a value is repeated")
+    return axis

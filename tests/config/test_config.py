@@ -228,3 +228,12 @@ def test_past_a_limit_comes_a_refusal_under_a_cap_on_memory_and_time(here, case)
     assert result.returncode == 2
     assert "past the limit" in result.stderr
     assert way_out in result.stderr
+
+
+def test_a_range_is_rounded_for_a_parameter_that_takes_whole_numbers():
+    grid = {
+        "dataset.p": {"from": 200, "to": 3000, "num": 5, "log": True},
+        "lam": {"from": 1, "to": 2, "num": 3},
+    }
+    experiment = api.read_experiment(lasso_config(grid=grid, lam_ratio=None))
+    assert [axis.values for axis in experiment.axes] == [[200, 394, 775, 1524, 3000], [1, 1.5, 2]]
