@@ -12,7 +12,7 @@ from sklearn.datasets import load_svmlight_file
 
 import sparsebench as sb
 from benchmarks.common import command, race, show, versus
-from sparsebench.datasets.table import read_table
+from sparsebench.datasets.sources import Request, read_file
 from sparsebench.report.table import duration
 
 SECOND_RUN = """
@@ -43,7 +43,7 @@ with tempfile.TemporaryDirectory() as folder:
     for label, style in ("commas", {}), ("decimal commas", {"sep": ";", "decimal": ","}):
         table.to_csv(path, index=False, **style)
         times = race({
-            "ours": lambda: read_table(path, True),
+            "ours": lambda: read_file(Request(path, True, True)),
             "peer": lambda s=style: pd.read_csv(path, **s),
         })  # fmt: skip
         rows.append([f"Table, 100,000 × 20, {label}", "pandas", *versus(*times.values())])

@@ -68,8 +68,8 @@ def read_config(
     resolved: dict[str, Any] = {**config.model_dump(), "problem": kind.name, **parameters}
     resolved["grid"] = {axis.key: axis.values for axis in axes}
     experiment = Experiment(
-        document.file.stem if document.file else kind.name, document.file, kind, datasets, solvers,
-        parameters, functions, axes, stop.tol,
+        document.file.stem if document.file else kind.name, document.file, document.folder, kind,
+        datasets, solvers, parameters, functions, axes, stop.tol,
         Budget(stop.seconds, stop.iterations, stop.suboptimality), stop.memory_gb,
         config.repeats, config.trials, config.seed, config.threads, plots, resolved,
     )  # fmt: skip

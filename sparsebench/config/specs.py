@@ -51,6 +51,7 @@ class Axis:
 class Experiment:
     name: str
     file: Path | None
+    folder: Path  # that its paths are relative to
     kind: Kind
     datasets: list[DatasetSpec]
     solvers: list[SolverSpec]

@@ -18,6 +18,7 @@ _DEFAULT_GB = {_DENSE: 4.0, _TEXT: 32.0}
 # Data files shrink 3 to 100 times; only a file made to explode, or of one repeated line, does more.
 _EXPANSION = 500
 _ALWAYS_READ_BYTES = 256e6
+_ALWAYS_ALLOWED_LENGTH, _LENGTH_PER_ENTRY = 5_000_000, 100  # of a sparse matrix
 
 
 def _allowed_bytes(variable: str) -> float:
@@ -51,4 +52,13 @@ def require_text(size: int, size_on_disk: int, name: object) -> None:
         raise LimitError(
             f"{name}: it expands past the limit of {_EXPANSION} times its size; "
             "decompress it first if that is intended"
+        )
+
+
+def require_sparse_shape(shape: tuple[int, int], entries: int, name: object) -> None:
+    """Every row and column costs time and memory, even if it is empty."""
+    if max(shape) > max(_ALWAYS_ALLOWED_LENGTH, _LENGTH_PER_ENTRY * entries):
+        raise LimitError(
+            f"{name}: {shape[0]:,} × {shape[1]:,} for {entries:,} entries is past the limit of "
+            f"{_LENGTH_PER_ENTRY} rows or columns for each; renumber the features that occur"
         )

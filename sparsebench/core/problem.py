@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
-from sparsebench.core.errors import InputError, Skip, spelled, unknown
+from sparsebench.core.errors import InputError, Skip
 
 Scores = dict[str, float]
 
@@ -26,26 +26,23 @@ class Data:
     y: Array | None = None
     truth: Array | None = None
     sigma: float | None = None
-    names: tuple[str, ...] = ()  # of a table's columns, the target's last
-    errors: Array | None = None  # the standard deviation of each y
+    names: tuple[str, ...] = ()  # of A's columns, and then of y's
+    groups: tuple[int, ...] = ()  # of A's columns, where a factor has several
+    # Further columns. The key is a parameter, such as "sigma", if the dataset names its column;
+    # and "sigma:error" if the problem's parameter names the column "error".
+    aside: Mapping[str, Array] = field(default_factory=dict)
 
     def protected(self) -> "Data":
         """The same data, read-only, as solvers get it."""
         y = None if self.y is None else read_only(self.y)
         return replace(self, A=read_only(self.A), y=y)
 
-    def with_errors_from(self, name: str) -> "Data":
-        """Take a table's column as `errors`. If it was the last, the one before is the target."""
-        names = list(self.names)
-        if (name := spelled(name.strip(), names)) not in names:
-            raise InputError(f"sigma: {unknown('column', name, filter(None, names))}")
-        if len(names) < 3:
-            raise InputError("sigma: the table needs a predictor and a target beside that column")
-        table, column = np.column_stack([self.A, self.target]), names.index(name)
-        rest = np.delete(table, column, axis=1)
-        del names[column]
-        A, y = np.asfortranarray(rest[:, :-1]), rest[:, -1].copy()
-        return replace(self, A=A, y=y, names=tuple(names), errors=table[:, column].copy())
+    def value_of(self, parameter: str, given: Any) -> Any:
+        """A parameter that has an entry per row: as `given`, from the column that it names, or from
+        the one that the dataset names."""
+        if given is None:
+            return self.aside.get(parameter)
+        return self.aside[f"{parameter}:{given}"] if isinstance(given, str) else given
 
     @property
     def size(self) -> int:
@@ -168,6 +165,9 @@ class Kind:
     # check(solver name, parameters) raises InputError for a combination that cannot run.
     check: Callable[[str, Mapping[str, Any]], None] = field(default=lambda solver, values: None)
     has_target: bool = True  # whether the last column of a table is y
+    takes_text: bool = False  # whether columns of text become factors and classes
+    # Parameters that have an entry per row, and may name a column.
+    column_parameters: tuple[str, ...] = ()
     default_tol: float = 1e-10
     # Parameters that name a function in a user's file.
     code_parameters: tuple[str, ...] = ()

@@ -1,19 +1,23 @@
 """Open a user's file, compressed or not, and keep our own files in the cache folder."""
 
 import bz2
+import codecs
 import contextlib
 import gzip
 import hashlib
 import lzma
 import os
-import zlib
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError
+from sparsebench.core.imports import load_module
 
+_BLOCK_BYTES = 2**22
+_SUSPECT_EXPANSION = 25  # of the first block, for which the decompressor has read well ahead
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -28,17 +32,90 @@ def opener_for(path: Path) -> Callable[..., Any]:
     return next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), open)
 
 
-def chunks(path: Path, size: int = 2**22) -> Iterator[bytes]:
-    """The decompressed content, within the limits on its size."""
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Around a library's reader, which can raise almost anything on a damaged file."""
     try:
-        opener, total = opener_for(path), 0
-        with open(path, "rb") as raw, raw if opener is open else opener(raw, "rb") as file:
-            while chunk := file.read(size):
-                total += len(chunk)
-                limits.require_text(total, raw.tell(), path)
-                yield chunk
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
         raise unreadable(path, error) from None
+
+
+def _blocks(path: Path, size: int) -> Iterator[tuple[bytes, int, int]]:
+    """Decompressed blocks, each with the bytes so far, in the content and on disk."""
+    with reading(path), open(path, "rb") as raw:
+        opener, total = opener_for(path), 0
+        with raw if opener is open else opener(raw, "rb") as file:
+            while block := file.read(size):
+                total += len(block)
+                limits.require_text(total, raw.tell(), path)
+                yield block, total, raw.tell()
+
+
+def _require_within_limits(path: Path) -> None:
+    """Decompress it without keeping anything, so that a bomb is refused before it takes memory."""
+    for _ in _blocks(path, _BLOCK_BYTES):
+        pass
+
+
+def chunks(path: Path, size: int = _BLOCK_BYTES) -> Iterator[tuple[bytes, float]]:
+    """The content, within the limits on its size; each chunk with the share of the file read."""
+    is_checked = False
+    for block, total, on_disk in _blocks(path, size):
+        if not is_checked and total >= _BLOCK_BYTES and total > _SUSPECT_EXPANSION * on_disk:
+            _require_within_limits(path)
+            is_checked = True
+        yield block, on_disk / max(path.stat().st_size, on_disk)
+
+
+def opened(path: Path) -> IO[bytes]:
+    """The content, for a library to read."""
+    if (opener := opener_for(path)) is not open:
+        _require_within_limits(path)
+    limits.require_text(size := path.stat().st_size, size, path)
+    return opener(path, "rb")
+
+
+def _decoded(content: bytes, path: Path) -> Any:
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if found is None:
+        raise InputError(f"{path}: this is not a text file, nor one of the formats that are read")
+    return found
+
+
+def text(path: Path) -> str:
+    with reading(path):
+        size = max(path.stat().st_size, 1) if opener_for(path) is open else _BLOCK_BYTES
+    limits.require_text(size, size, path)
+    return str(_decoded(b"".join(chunk for chunk, _ in chunks(path, size)), path))
+
+
+def text_chunks(path: Path, size: int = _BLOCK_BYTES) -> Iterator[tuple[str, float]]:
+    """`chunks` as text, for formats in which only comments can hold more than ASCII."""
+    decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
+    return ((decoder.decode(chunk), share) for chunk, share in chunks(path, size))
+
+
+def require_archive_size(path: Path) -> list[str]:
+    """The names in a zip archive whose content is within the limits."""
+    with reading(path), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        limits.require_text(size, path.stat().st_size, path)
+        return archive.namelist()
+
+
+def require_extra(module: str, path: Path) -> Any:
+    try:
+        return load_module(module)
+    except ImportError:
+        raise InputError(
+            f"{path}: reading this format needs {module.partition('.')[0]}; "
+            "install it with `pip install 'sparsebench[formats]'`"
+        ) from None
 
 
 def unreadable(path: Path, error: Exception) -> InputError:

@@ -6,10 +6,12 @@ repairs its cache, and importing it takes a second, so the catalogue is kept in 
 
 import contextlib
 import json
+import logging
 import os
 import re
+import time
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
 from sparsebench.core import limits
@@ -17,7 +19,9 @@ from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.datasets import files, libsvm
 
 STALL_SECONDS = 30.0
+PROGRESS_SECONDS = 2.0
 
+_LOG = logging.getLogger(__name__)
 _WIDTHS = {"usps": 256, "usps_test": 256}  # libsvmdata lists the number of training rows
 
 
@@ -57,11 +61,17 @@ def known_name(name: str) -> str:
     raise InputError(unknown("LIBSVM set", name, entries))
 
 
+def _spellings(location: str) -> list[str]:
+    """As listed, and then compressed in the other ways; the collection has changed some."""
+    bare = location.removesuffix(".bz2").removesuffix(".xz")
+    return list(dict.fromkeys([location, f"{bare}.xz", f"{bare}.bz2", bare]))
+
+
 def locate(name: str) -> Path:
     """The set's raw file: in SPARSEBENCH_DATA, else intact in the cache, else downloaded."""
     listed = Path(catalogue()[name].file)
     if folder := os.environ.get("SPARSEBENCH_DATA"):
-        for candidate in (listed, listed.name, listed.name.removesuffix(".bz2")):
+        for candidate in (*_spellings(str(listed)), *_spellings(listed.name)):
             if (path := Path(folder).expanduser() / candidate).is_file():
                 return path
     path = files.cache_folder() / "raw" / quote(name) / listed.name
@@ -76,13 +86,11 @@ def locate(name: str) -> Path:
 
 
 def _download(name: str, path: Path) -> None:
-    import logging
     from http.client import HTTPException
 
     from libsvmdata import ALL_DATASETS
 
     url = _corrected(name, ALL_DATASETS[name].dataset_url)
-    logging.getLogger(__name__).info("Downloading %s", url)
     try:
         with files.replacing(path) as file:
             framed = _transfer(url, file)
@@ -91,7 +99,7 @@ def _download(name: str, path: Path) -> None:
             if not framed and files.opener_for(partial) is open:
                 raise OSError("the reply states no length, so it may have been cut short")
             try:
-                libsvm.parse(partial)
+                libsvm.parse_ahead(partial, path)
             except InputError as error:
                 reason = str(error).removeprefix(str(partial)).lstrip(",: ")
                 raise OSError(f"the reply is not a whole LIBSVM file; {reason}") from None
@@ -103,15 +111,40 @@ def _download(name: str, path: Path) -> None:
         ) from None
 
 
-def _transfer(url: str, file: IO[bytes]) -> bool:
-    """Returns whether the protocol vouches that the reply is complete."""
+def _open(url: str) -> Any:
+    """The reply for the first of the URL's spellings that the server has."""
+    import ssl
+    from urllib.error import HTTPError
     from urllib.request import urlopen
 
-    with urlopen(url, timeout=STALL_SECONDS) as reply:
-        promised, size = reply.length, 0
-        while block := reply.read(2**16):
+    context = ssl.create_default_context()
+    # Since Python 3.13 this flag rejects older public roots, such as the one that the collection's
+    # server uses. The chain and the host name are still verified.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    for candidate in _spellings(url):
+        try:
+            return urlopen(candidate, timeout=STALL_SECONDS, context=context)
+        except HTTPError as error:
+            error.close()
+            if error.code not in (403, 404, 410):
+                raise
+            refusal = error
+    raise refusal
+
+
+def _transfer(url: str, file: IO[bytes]) -> bool:
+    """Returns whether the protocol vouches that the reply is complete."""
+    with _open(url) as reply:
+        promised, size, shown_at = reply.length, 0, time.monotonic()
+        whole = "" if promised is None else f" of {promised / 1e6:.1f}"
+        _LOG.info("Downloading %s", reply.url)
+        while block := reply.read1(2**16):
             size += file.write(block)
             limits.require_text(size, size, url)
+            if time.monotonic() - shown_at >= PROGRESS_SECONDS:
+                _LOG.info("Downloaded %.1f%s MB", size / 1e6, whole)
+                shown_at = time.monotonic()
         if promised is not None and size != promised:
             raise OSError(f"the reply ended after {size:,} of {promised:,} bytes")
+        _LOG.info("Downloaded all %.1f MB", size / 1e6)
         return promised is not None or bool(reply.chunked)

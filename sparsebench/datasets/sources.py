@@ -1,50 +1,45 @@
 """The sources a config can name. Each reader's keywords are its options in the config."""
 
 import hashlib
-import re
 from dataclasses import replace
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Len
 
+from sparsebench.core import limits
 from sparsebench.core.arrays import (
     Matrix,
     as_matrix,
     as_number,
     as_target,
-    as_vector,
     is_sparse,
     require_finite,
     require_target,
 )
 from sparsebench.core.errors import InputError
-from sparsebench.core.parameters import Count
+from sparsebench.core.parameters import Count, Natural
 from sparsebench.core.problem import Data
-from sparsebench.datasets import files, libsvm, named
-from sparsebench.datasets.libsvm import Label
+from sparsebench.datasets import formats, libsvm, named
+from sparsebench.datasets.formats import Column, Request
+from sparsebench.datasets.labels import Label, against_the_rest
 
 BUILTIN = ("breast-cancer", "diabetes", "digits", "iris", "wine")
 
 
-class Request(NamedTuple):
-    what: Any  # a path, a name, or the points themselves
-    has_target: bool
-
-
 def read_named(request: Request, label: Label | None = None, features: Count | None = None) -> Data:
     """A set from the LIBSVM collection."""
-    width = named.catalogue()[request.what].features
-    return _from_libsvm(named.locate(request.what), label, features, None, width)
+    options = libsvm.Options(features, None, label, named.catalogue()[request.what].features)
+    return Data(*libsvm.read_dataset(named.locate(request.what), options))
 
 
 def read_builtin(request: Request, label: Label | None = None) -> Data:
     """Real data that scikit-learn carries."""
     from sklearn import datasets
 
-    A, y = getattr(datasets, f"load_{request.what.replace('-', '_')}")(return_X_y=True)
-    return _against_the_rest(Data(A, y), label, request.what)
+    found = getattr(datasets, f"load_{request.what.replace('-', '_')}")()
+    names = (*map(str, found.feature_names), "")
+    return Data(found.data, against_the_rest(found.target, label, request.what), names=names)
 
 
 def read_points(request: Request) -> Data:
@@ -55,81 +50,27 @@ def read_points(request: Request) -> Data:
 
 def read_file(
     request: Request,
-    format: Literal["libsvm", "table", "npz"] | None = None,
-    target: str | int | None = None,
-    columns: list[str | int] | None = None,
-    sigma: str | int | None = None,
+    format: formats.Format | None = None,
+    target: Column | list[Column] | None = None,
+    columns: list[Column] | None = None,
+    factors: list[Column] | None = None,
+    sigma: Column | None = None,
+    weights: Column | None = None,
     header: bool | None = None,
+    skip: Natural | list[int] | None = None,
     delimiter: Annotated[str, Len(1, 1)] | None = None,
     decimal: Literal[".", ","] | None = None,
+    sheet: str | int | None = None,
+    matrix: str | None = None,
     label: Label | None = None,
     features: Count | None = None,
     index_base: Literal[0, 1] | None = None,
 ) -> Data:
-    """A LIBSVM file, a table or an .npz archive, told apart by content."""
-    path, has_target = request
-    format = format or _format_of(path)
-    table_options = {
-        "columns": columns,
-        "sigma": sigma,
-        "header": header,
-        "delimiter": delimiter,
-        "decimal": decimal,
-    }
-    libsvm_options = {"features": features, "index_base": index_base}
-    misplaced: dict[str, Any] = {
-        **({} if format == "table" else table_options),
-        **({} if format == "libsvm" else libsvm_options),
-        **({} if format != "libsvm" and has_target else {"target": target}),
-    }
-    for option, value in misplaced.items():
-        if value is not None:
-            raise InputError(f"{path}: `{option}` does not apply to this problem's {format} file")
-    if format == "libsvm":
-        return _from_libsvm(path, label, features, index_base)
-    if format == "npz":
-        from sparsebench.datasets.matrices import read_npz
-
-        data = read_npz(path, has_target, None if target is None else str(target))
-    else:
-        from sparsebench.datasets.table import read_table
-
-        data = read_table(path, has_target, target, columns, header, delimiter, decimal, sigma)
-    return _against_the_rest(data, label, path)
-
-
-def _format_of(path: Path) -> Literal["libsvm", "table", "npz"]:
-    start = next(files.chunks(path, 2**16), b"")
-    suffixes = {suffix.lower() for suffix in path.suffixes}
-    if start.startswith(b"PK\x03\x04") or ".npz" in suffixes:
-        return "npz"
-    if suffixes & {".svm", ".libsvm", ".svmlight"}:
-        return "libsvm"
-    pair = (
-        rb"(?im)^(\xef\xbb\xbf)?[ \t]*[-+\d.,e]*[ \t]+(qid|\d+):[^\s:,;]+([ \t]+(\d+:|#)|[ \t]*$)"
-    )
-    lines = start.replace(b"\0", b"").replace(b"\r", b"\n")
-    return "libsvm" if not suffixes & {".csv", ".tsv"} and re.search(pair, lines) else "table"
-
-
-def _from_libsvm(
-    path: Path, label: Label | None, features: int | None, base: int | None, least_width: int = 0
-) -> Data:
-    parsed = libsvm.parse_cached(path)
-    y, A = (
-        libsvm.target(parsed, path, label),
-        libsvm.assemble(parsed, path, features, base, least_width),
-    )
-    # The format is sparse even where the data is not.
-    return Data(A.toarray() if 2 * A.nnz >= A.shape[0] * A.shape[1] else A, y)
-
-
-def _against_the_rest(data: Data, label: Label | None, name: object) -> Data:
-    if label is None or data.y is None:
-        return data
-    return replace(
-        data, y=np.where(libsvm.carries(as_vector(data.y, f"{name}: y"), label, name), 1.0, -1.0)
-    )
+    """A table, a spreadsheet, a LIBSVM file or a file of arrays, told apart by content."""
+    given = {name: value for name, value in locals().items() if value is not None}
+    del given["request"]
+    format = given.pop("format", None) or formats.format_of(request.what)
+    return formats.read(request, format, given)
 
 
 def checked(made: Any, has_target: bool) -> Data:
@@ -137,6 +78,8 @@ def checked(made: Any, has_target: bool) -> Data:
     data = (
         made if isinstance(made, Data) else Data(*made) if isinstance(made, tuple) else Data(made)
     )
+    if is_sparse(data.A) and data.A.ndim == 2:
+        limits.require_sparse_shape(data.A.shape, data.A.nnz, "the matrix")
     A = as_matrix(data.A, "the matrix")
     require_finite(A, "the matrix")
     if not has_target:
@@ -147,8 +90,8 @@ def checked(made: Any, has_target: bool) -> Data:
     require_target(A, y)
     truth = None if data.truth is None else as_target(data.truth, "truth")
     sigma = None if data.sigma is None else as_number(data.sigma, "sigma")
-    return Data(
-        A if is_sparse(A) else np.asfortranarray(A), y, truth, sigma, data.names, data.errors
+    return replace(
+        data, A=A if is_sparse(A) else np.asfortranarray(A), y=y, truth=truth, sigma=sigma
     )
 
 
@@ -158,7 +101,9 @@ def fingerprint(data: Data, rounded: bool) -> str:
     A: Matrix = data.A
     arrays = [A.indptr, A.indices, A.data] if is_sparse(A) else [A.ravel("K")]
     extras = [
-        np.ravel(part) for part in (data.y, data.truth, data.sigma, data.errors) if part is not None
+        np.ravel(part)
+        for part in (data.y, data.truth, data.sigma, data.groups or None, *data.aside.values())
+        if part is not None
     ]
     for array in (*arrays, *extras):
         for start in range(0, len(array), 2**20):

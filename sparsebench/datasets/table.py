@@ -1,86 +1,154 @@
-"""Read a table of points or of regression data."""
+"""Choose a table's columns, and make a dataset of them."""
 
 import logging
 import re
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from sparsebench.core.errors import InputError, unknown
+import numpy as np
+
+from sparsebench.core import limits
+from sparsebench.core.arrays import Array
+from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.core.problem import Data
-from sparsebench.datasets import files
-from sparsebench.datasets.table_layout import Layout, find_layout, is_numeric
-from sparsebench.datasets.table_values import read_numbers
+from sparsebench.datasets.labels import against_the_rest
+from sparsebench.datasets.table_cells import Table
+from sparsebench.datasets.table_layout import is_numeric
+from sparsebench.datasets.table_values import Factor, factor, is_plain, numbers, text_of
 
 Column = str | int  # a name, or a position counted from 1
 
-_NAMES_AN_INDEX = re.compile(r"(.*[ ._])?(#|id|idx|nr|n°|nº|№)\.?|row|index|unnamed: \d+")
+_NAMES_AN_INDEX = re.compile(
+    r"(.*[ ._])?(#|id|idx|nr|n°|nº|№)\.?|row([ ._]?names?)?|index|unnamed: \d+|\.\.\.1|__index_level_0__"
+)
 # These also name quantities, so their values must look the part too.
 _MAY_NAME_AN_INDEX = re.compile(
     r"(?=.)(row|sample|point|obs|observation|case|record|line|serial|s|sl)?[ ._]*"
     r"(|id|index|n|no|num|number|names?)\.?"
 )
 _NAMES_A_TARGET = {"y", "target", "response", "label", "outcome"}
-_LOG = logging.getLogger(__name__)
 _NAMES_A_VARIABLE = re.compile(r"([a-hp-z]|time|day|week|month|year|age|dose)([ _(\[].*|\d*)")
-_ROWS_TO_SUSPECT = 4
+_ROWS_TO_SUSPECT, _ROWS_TO_LOOK_AT = 4, 1000
+_LOG = logging.getLogger(__name__)
 
 
-def read_table(
-    path: Path,
-    has_target: bool,
-    target: Column | None = None,
-    columns: list[Column] | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    sigma: Column | None = None,
-) -> Data:
-    wanted = [
-        name.strip().casefold()
-        for name in (target, sigma, *(columns or []))
-        if isinstance(name, str)
-    ]
-    layout = find_layout(_text_of(path), path, wanted, delimiter, header)
-    last = [] if target is None else [_position(layout, target, path)]
-    errors = [] if sigma is None else [_position(layout, sigma, path)]
-    if errors and (errors == last or not has_target):
-        raise InputError(f"{path}: `sigma` must be another column than the target")
-    if columns is None:
-        used = _data_columns(layout, last + errors, path)
+class Choice(NamedTuple):
+    """Which columns are wanted for what."""
+
+    has_target: bool
+    targets: Sequence[Column]  # by default the last column
+    columns: Sequence[Column] | None
+    factors: Sequence[Column]
+    takes_text: bool  # whether the problem can use factors and classes
+    aside: Mapping[str, Column]  # by their key in `Data.aside`
+    label: object = None
+
+
+def read_table(table: Table, choice: Choice) -> Data:
+    path = table.path
+    targets = [_position(table, column) for column in choice.targets]
+    aside = {key: _position(table, column) for key, column in choice.aside.items()}
+    declared = [_position(table, column) for column in choice.factors]
+    if clashes := [key for key, column in aside.items() if column in targets]:
+        raise InputError(
+            f"{path}: `{clashes[0].partition(':')[0]}` must be another column than the target"
+        )
+    taken = [*targets, *aside.values()]
+    if choice.columns is None:
+        features = _data_columns(table, [*taken, *declared])
     else:
-        used = [_position(layout, column, path) for column in columns]
-        if has_target and not last:
-            filled = [j for j in _filled_columns(layout) if j not in errors][-1]
-            last = [] if filled in used else [filled]
-            unlisted = (name.casefold() for j, name in enumerate(layout.names) if j not in used)
-            if not last and _NAMES_A_TARGET.intersection(unlisted):
-                raise InputError(
-                    f"{path}: `columns` includes the last one; name the target with `target:`"
-                )
-    used = [column for column in dict.fromkeys(used) if column not in last + errors] + last
-    if len(used) < 1 + has_target:
+        features = [_position(table, column) for column in choice.columns]
+    features = [column for column in dict.fromkeys(features) if column not in taken]
+    if choice.has_target and not targets and features:
+        targets = [features[-1] if choice.columns is None else _last_column(table, features, taken)]
+        features = [column for column in features if column not in targets]
+        if table.names[targets[0]]:
+            _LOG.info("%s: the target is the last column, %s", path, table.names[targets[0]])
+    if not features:
         raise InputError(f"{path}: found one column, but a target and a feature are needed")
-    table = read_numbers(layout, errors + used, decimal, path)
-    deviations, table = table[:, 0].copy() if errors else None, table[:, len(errors) :]
-    names = tuple(layout.names[column] for column in used)
-    if has_target and target is None and names[-1]:
-        _LOG.info("%s: the target is the last column, %s", path, names[-1])
-    if has_target:
-        return Data(table[:, :-1], table[:, -1].copy(), names=names, errors=deviations)
-    return Data(table, names=names)
+    A, names, groups = _features(table, features, declared, choice.takes_text)
+    y = read_targets(table, targets, declared, choice) if targets else None
+    set_aside = {key: numbers(table, [column])[:, 0] for key, column in aside.items()}
+    names += [table.names[column] for column in targets]
+    return Data(A, y, names=tuple(names), groups=groups, aside=set_aside)
 
 
-def _text_of(path: Path) -> str:
-    from charset_normalizer import from_bytes
+def read_targets(table: Table, columns: list[int], declared: list[int], choice: Choice) -> Array:
+    """One column of text gives ±1: the classes that `label` names are +1, or else the later of two."""
+    found = (
+        factor(table, columns[0], columns[0] in declared)
+        if len(columns) == 1 and choice.takes_text
+        else None
+    )
+    if found is None:
+        y = numbers(table, columns)
+        return against_the_rest(y[:, 0] if len(columns) == 1 else y, choice.label, table.path)
+    levels, labels = (
+        found.levels,
+        choice.label if isinstance(choice.label, list) else [choice.label],
+    )
+    if choice.label is None and len(levels) != 2:
+        raise InputError(
+            f"{table.path}: the target has {len(levels)} classes ({', '.join(levels[:10])}), not two; "
+            f"set some against the rest, as in `label: {levels[0]}`"
+        )
+    chosen = (
+        levels[1:]
+        if choice.label is None
+        else [spelled(text_of(label), levels) for label in labels]
+    )
+    for level in set(chosen) - set(levels):
+        raise InputError(f"{table.path}: {unknown('label', level, levels)}")
+    _LOG.info("%s: y is +1 for %s, and -1 for the rest", table.path, " and ".join(chosen))
+    return np.where(np.isin(found.codes, [levels.index(level) for level in chosen]), 1.0, -1.0)
 
-    content = b"".join(files.chunks(path))
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{path}: this is not a text file; save the table as CSV")
-    return str(text)
+
+def all_as_targets(table: Table, choice: Choice) -> tuple[Array, tuple[str, ...]]:
+    """For a file that holds only y."""
+    columns = _data_columns(table, [], needed=1)
+    return read_targets(table, columns, [], choice), tuple(table.names[j] for j in columns)
 
 
-def _position(layout: Layout, column: Column, path: Path) -> int:
-    name, names = str(column).strip(), layout.names
+def _features(
+    table: Table, columns: list[int], declared: list[int], takes_text: bool
+) -> tuple[Array, list[str], tuple[int, ...]]:
+    """The matrix, its names, and each column's group if a factor takes several.
+
+    A factor's first level is the baseline, and each of the others gets an indicator column.
+    """
+    dtypes = table.frame.dtypes.tolist()
+    worded = [j for j in columns if takes_text and (j in declared or not is_plain(dtypes[j]))]
+    factors: dict[int, Factor] = {
+        j: found for j in worded if (found := factor(table, j, j in declared))
+    }
+    values = numbers(table, [j for j in columns if j not in factors])
+    if not factors:
+        return values, [table.names[j] for j in columns], ()
+    widths = [len(factors[j].levels) - 1 if j in factors else 1 for j in columns]
+    limits.require_dense(
+        len(values) * sum(widths), f"{table.path}: its indicator columns", "use fewer factors"
+    )
+    A, plain = np.empty((len(values), sum(widths)), order="F"), iter(values.T)
+    names: list[str] = []
+    for j in columns:
+        if j not in factors:
+            A[:, len(names)] = next(plain)
+            names.append(table.names[j])
+            continue
+        name, levels = table.names[j] or f"column {j + 1}", factors[j].levels
+        _LOG.info("%s: %s is a factor, measured against its level %s", table.path, name, levels[0])
+        for code, level in enumerate(levels[1:], 1):
+            A[:, len(names)] = factors[j].codes == code
+            names.append(f"{name}={level}")
+    return (
+        A,
+        names,
+        tuple(np.repeat(range(len(widths)), widths).tolist()) if max(widths) > 1 else (),
+    )
+
+
+def _position(table: Table, column: Column) -> int:
+    name, names, path = str(column).strip(), table.names, table.path
     matches = [j for j, known in enumerate(names) if known == name] or [
         j for j, known in enumerate(names) if known.casefold() == name.casefold()
     ]
@@ -90,66 +158,69 @@ def _position(layout: Layout, column: Column, path: Path) -> int:
         return matches[0]
     if isinstance(column, int) and 1 <= column <= len(names):
         return column - 1
-    if isinstance(column, int) or not layout.has_header:
+    if isinstance(column, int) or not table.has_header:
         raise InputError(f"{path}: no column {column!r}; give a position from 1 to {len(names)}")
     raise InputError(f"{path}: {unknown('column', name, filter(None, names))}")
 
 
-def _values(layout: Layout, column: int, rows: int | None = None) -> list[str]:
-    return ["".join(layout.cells(line)[column : column + 1]) for line in layout.lines[:rows]]
-
-
-def _filled_columns(layout: Layout) -> list[int]:
-    first = layout.cells(layout.lines[0])
+def _filled_columns(table: Table) -> list[int]:
+    first = table.frame.iloc[0].tolist()
     return [
         j
-        for j, name in enumerate(layout.names)
-        if name or any(first[j : j + 1]) or any(_values(layout, j))
+        for j, name in enumerate(table.names)
+        if name or text_of(first[j]) or any(map(text_of, table.frame[j].dropna()))
     ]
 
 
-def _data_columns(layout: Layout, chosen: list[int], path: Path) -> list[int]:
+def _last_column(table: Table, features: list[int], taken: list[int]) -> int:
+    """The target, where `columns` lists the features."""
+    last = [j for j in _filled_columns(table) if j not in taken][-1]
+    unlisted = (name.casefold() for j, name in enumerate(table.names) if j not in features)
+    if last in features and _NAMES_A_TARGET.intersection(unlisted):
+        raise InputError(
+            f"{table.path}: `columns` includes the last one; name the target with `target:`"
+        )
+    return features[-1] if last in features else last
+
+
+def _data_columns(table: Table, chosen: list[int], needed: int = 2) -> list[int]:
     """Every column but empty ones and those that only number or name the rows."""
-    filled = _filled_columns(layout)
-    kept = list(filled)
-    for column in filled:
-        if column not in chosen and _labels_rows(
-            layout, column, column == filled[0], len(filled), path
-        ):
-            _LOG.info("%s: left out column %d, the row labels", path, column + 1)
-            kept.remove(column)
-    return kept
+    filled = _filled_columns(table)
+    suspects = [j for j in filled if j not in chosen and len(filled) > 1]
+    labels = [j for j in suspects if _labels_rows(table, j, j == filled[0], len(filled) > needed)]
+    for column in labels:
+        _LOG.info("%s: left out column %d, the row labels", table.path, column + 1)
+    return [j for j in filled if j not in labels]
 
 
-def _labels_rows(layout: Layout, column: int, is_first: bool, width: int, path: Path) -> bool:
-    name = layout.names[column].casefold()
+def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool) -> bool:
+    """True only on firm evidence. On less, the user is asked."""
+    name = table.names[column].casefold()
     certain, likely = _NAMES_AN_INDEX.fullmatch(name), _MAY_NAME_AN_INDEX.fullmatch(name)
     if not (certain or likely or is_first):
         return False
-    if is_first and layout.has_header and not name:
+    values = [text_of(cell) for cell in table.frame[column].iloc[:_ROWS_TO_LOOK_AT].tolist()]
+    are_labels = all(re.fullmatch(r"#?\d+|\d+[-/:]\d.*|.*[^\W\deE].*", value) for value in values)
+    distinct = are_labels and len(set(values)) == len(values)
+    worded = distinct and not any(map(is_numeric, values))
+    counts = all(value.isdecimal() for value in values) and bool(
+        (np.diff(list(map(int, values))) == 1).all()
+    )
+    counts_rows = counts and values[0] in ("0", "1") and can_be_spared
+    is_unnamed = is_first and table.has_header and not name
+    if is_unnamed and (distinct or all(value.isdecimal() for value in values)):
         return True
-    values = _values(layout, column, 1000)
-    counting, labels = _counts_rows(values), all(map(_is_label, values))
-    distinct = labels and len(set(values)) == len(values)
-    worded = is_first and distinct and not any(map(is_numeric, values))
-    if (certain and distinct) or (likely and (worded or (counting and width > 2))):
+    if (certain and distinct) or (likely and (counts_rows or (is_first and worded))):
         return True
-    suspect = counting and len(values) >= _ROWS_TO_SUSPECT and width > 2
-    if (certain and labels) or (suspect and not _NAMES_A_VARIABLE.fullmatch(name)):
+    # R calls the row numbers X when it reads its own file again.
+    from_r = table.names[column] == "X" and "Y" not in table.names
+    is_suspect = (counts_rows and (from_r or not _NAMES_A_VARIABLE.fullmatch(name))) or (
+        counts and likely and is_first and can_be_spared and not _NAMES_A_VARIABLE.fullmatch(name)
+    )
+    if is_unnamed or (certain and are_labels) or (is_suspect and len(values) >= _ROWS_TO_SUSPECT):
         raise InputError(
-            f"{path}: column {column + 1} ({', '.join(values[:3])}, ...) looks like a row number; "
+            f"{table.path}: column {column + 1} ({', '.join(values[:3])}, ...) "
+            f"{'has no name, and may label the rows' if is_unnamed else 'looks like a row number'}; "
             "list the columns to use with `columns:`, by name or position from 1"
         )
     return False
-
-
-def _is_label(cell: str) -> bool:
-    return re.fullmatch(r"#?\d+|.*[^\W\deE].*", cell) is not None
-
-
-def _counts_rows(values: list[str]) -> bool:
-    try:
-        numbers = [float(value.replace(",", ".")) for value in values]
-    except ValueError:
-        return False
-    return numbers[0] in (0, 1) and all(n == numbers[0] + i for i, n in enumerate(numbers))

@@ -13,7 +13,8 @@ Layout = dict[str, Any]  # JSON: where one dataset lies in its file
 
 _ALIGNMENT = 64
 _ONE_FAULT = 2**16  # bytes that the system maps at a single touch
-_VECTORS = "y", "truth", "errors"
+_VECTORS = "y", "truth"
+_ASIDE = "aside "
 _SPARSE_PARTS = "data", "indices", "indptr"
 
 
@@ -27,6 +28,7 @@ class DataWriter:
 
     def add(self, data: Data) -> Layout:
         arrays = {name: v for name in _VECTORS if (v := getattr(data, name)) is not None}
+        arrays.update({_ASIDE + key: column for key, column in data.aside.items()})
         if is_sparse(data.A):
             arrays.update({part: getattr(data.A, part) for part in _SPARSE_PARTS})
         else:
@@ -37,6 +39,7 @@ class DataWriter:
             "shape": data.A.shape,
             "sigma": data.sigma,
             "names": data.names,
+            "groups": data.groups,
         }
 
     def _write(self, array: Array) -> tuple[int, str, tuple[int, ...], str]:
@@ -67,5 +70,7 @@ def read_data(memory: Any, layout: Layout) -> Data:
 
         parts = tuple(arrays[part] for part in _SPARSE_PARTS)
         arrays["A"] = sparse.csc_matrix(parts, shape=layout["shape"])
-    y, truth, errors = (arrays.get(name) for name in _VECTORS)
-    return Data(arrays["A"], y, truth, layout["sigma"], tuple(layout["names"]), errors)
+    y, truth = (arrays.get(name) for name in _VECTORS)
+    aside = {name.removeprefix(_ASIDE): arrays[name] for name in arrays if name.startswith(_ASIDE)}
+    names, groups = tuple(layout["names"]), tuple(layout["groups"])
+    return Data(arrays["A"], y, truth, layout["sigma"], names, groups, aside)

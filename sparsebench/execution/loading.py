@@ -9,15 +9,28 @@ from sparsebench.config.specs import Experiment, Values
 from sparsebench.core.arrays import is_sparse
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Data
-from sparsebench.datasets import files, named, sources
+from sparsebench.datasets import files, formats, named, sources
+from sparsebench.datasets.formats import Request
 from sparsebench.datasets.preprocess import preprocess
 from sparsebench.execution.inspection import Inspection
+
+
+def _named_columns(experiment: Experiment) -> dict[str, str]:
+    """The columns that the problem's parameters name, by their keys in `Data.aside`."""
+    swept = [(axis.key, value) for axis in experiment.axes for value in axis.values]
+    return {
+        f"{parameter}:{value}": value
+        for parameter, value in [*experiment.parameters.items(), *swept]
+        if parameter in experiment.kind.column_parameters and isinstance(value, str)
+    }
 
 
 class Loader:
     def __init__(self, experiment: Experiment, inspection: Inspection | None = None) -> None:
         """`inspection` runs users' generators."""
         self._experiment, self._inspection = experiment, inspection
+        kind = experiment.kind
+        self._reading = kind.has_target, kind.takes_text, _named_columns(experiment)
         self._defaults: dict[str, Values] = {}
         self._contents: dict[str, str] = {}
         self._last: tuple[Draw, Data, dict[str, Any]] | None = None
@@ -32,9 +45,11 @@ class Loader:
                 path = spec.what if spec.source == "file" else named.locate(spec.what)
                 self._contents[spec.label] = files.digest(path)
             content = self._contents[spec.label]
+            if second := formats.target_file(draw.options.get("target"), self._experiment.folder):
+                content += files.digest(second)
         else:
             content = self.seed(draw)
-        return digest(content, sorted(draw.options.items()), spec.preprocess)
+        return digest(content, sorted(draw.options.items()), spec.preprocess, self._reading)
 
     def seed(self, draw: Draw) -> str:
         """From the config's seed, the dataset and the trial. Writing out a default changes nothing."""
@@ -61,10 +76,13 @@ class Loader:
             made = self._generate(draw, options)
         else:
             assert spec.reader is not None
-            made = spec.reader(sources.Request(spec.what, has_target), **options)
+            made = spec.reader(
+                Request(spec.what, *self._reading, self._experiment.folder), **options
+            )
         try:
             data = sources.checked(made, has_target)
             del made
+            self._require_columns(data)
             # Before preprocessing, whose rounding may differ between machines.
             fingerprint = digest(sources.fingerprint(data, rounded=generated), method)[:16]
             data = preprocess(data, method)
@@ -72,14 +90,29 @@ class Loader:
             raise type(error)(
                 f"{spec.what if spec.source == 'file' else spec.label}: {error}"
             ) from None
-        about = {
+        about: dict[str, Any] = {
             "fingerprint": fingerprint,
             "shape": list(data.A.shape),
             "sparse": is_sparse(data.A),
         }
+        if any(names := data.names[: data.A.shape[1]]):
+            about["features"] = list(names)
         if spec.code is not None:
             self._last = draw, data, about
         return data, about
+
+    def _require_columns(self, data: Data) -> None:
+        """A column that is named must be there, and one that the dataset sets aside must be used."""
+        kind = self._experiment.kind
+        for parameter, _, name in (
+            key.partition(":") for key in self._reading[2].keys() - data.aside.keys()
+        ):
+            raise InputError(
+                f"`{parameter}` names the column {name!r}, but this dataset has no such columns"
+            )
+        for key in data.aside:
+            if key.partition(":")[0] not in kind.column_parameters:
+                raise InputError(f"`{key}` does not apply to the problem {kind.name}")
 
     def _generate(self, draw: Draw, options: dict[str, Any]) -> Any:
         spec, seed = draw.spec, self.seed(draw)

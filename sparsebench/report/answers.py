@@ -1,4 +1,4 @@
-"""Tables of what the solvers found: fitted parameters, their errors, and ellipsoids."""
+"""Tables of what the solvers found: chosen features, fitted parameters, and ellipsoids."""
 
 import itertools
 import math
@@ -14,6 +14,7 @@ from sparsebench.store.results import Run
 
 _LEAST_CORRELATION = 0.1
 _MOST_COMPONENTS = 10
+_MOST_FEATURES, _MOST_CELLS = 20, 50
 
 
 def answer_tables(collection: Collection) -> list[Table]:
@@ -27,14 +28,17 @@ def answer_tables(collection: Collection) -> list[Table]:
         note=f"Those under {_LEAST_CORRELATION} in size are left out.",
     )  # fmt: skip
     ellipsoids = table("ellipsoids", "Enclosing ellipsoids", "quantity", "value", "vector")
+    features = table("features", "Chosen features", "feature", "coefficient")
     for leading, run in _best_runs(collection):
+        if len(collection.cells) <= _MOST_CELLS and "nonzeros" in run.values:
+            features.rows += ([*leading, *row] for row in _chosen_features(run))
         fits.rows += ([*leading, *row] for row in _estimates(run))
         if "chi2" in run.values:
             goodness.rows.append([*leading, *_goodness(run)])
             correlations.rows += ([*leading, *row] for row in _correlations(run))
         if "volume_bound" in run.values:
             ellipsoids.rows += ([*leading, *row] for row in _ellipsoid(run))
-    return [fits, goodness, correlations, ellipsoids]
+    return [features, fits, goodness, correlations, ellipsoids]
 
 
 def _best_runs(collection: Collection) -> Iterator[tuple[list[object], Run]]:
@@ -50,6 +54,20 @@ def _best_runs(collection: Collection) -> Iterator[tuple[list[object], Run]]:
         if run.status not in FAILURES:
             label += "" if run.status == "converged" else f" ({run.status})"
             yield [*collection.identify(cell), label], run
+
+
+def _chosen_features(run: Run) -> Iterator[list[object]]:
+    """The largest coefficients of named features; with several tasks, their norms."""
+    if not (names := run.feature_names) or (x := run.solution) is None:
+        return
+    x = x if x.ndim == 1 else np.linalg.norm(x, axis=1)
+    if "fitted_intercept" in run.values:
+        yield ["(intercept)", number(run.values["fitted_intercept"], ".6g")]
+    chosen = np.argsort(-np.abs(x), kind="stable")[: np.count_nonzero(x)]
+    for j in chosen[:_MOST_FEATURES]:
+        yield [names[j], number(float(x[j]), ".6g")]
+    if len(chosen) > _MOST_FEATURES:
+        yield [f"({len(chosen) - _MOST_FEATURES:,} smaller ones)", number(None)]
 
 
 def _estimates(run: Run) -> Iterator[list[object]]:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsebench.config.text import text_of, value_of
+from sparsebench.config.text import describe_values, text_of, value_of
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Optimum
@@ -91,6 +91,16 @@ class Run:
     @property
     def solution(self) -> Array | None:
         return self.results.solutions[self.number]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Of the columns of its data; empty if they have none."""
+        for about in self.results.manifest["data"]:
+            if about["dataset"] == self.dataset and "features" in about:
+                point = {key: self.point.get(key) for key in about["point"]}
+                if describe_values(point) == describe_values(about["point"]):
+                    return [name or f"column {j}" for j, name in enumerate(about["features"], 1)]
+        return []
 
     def exhibit(self, name: str) -> Array | None:
         """An array kept for figures, such as `iterates`; only first repeats and trials have any."""

@@ -164,28 +164,32 @@ def test_fuzzed_bytes_never_crash(read, content):
 @pytest.mark.parametrize("size", range(3, 9))
 def test_chunks_may_end_anywhere(read, monkeypatch, size):
     whole = files.chunks
-    monkeypatch.setattr(files, "chunks", lambda path: whole(path, size))
+    monkeypatch.setattr(files, "chunks", lambda path, _: whole(path, size))
     assert read(CLEAN.replace(b"\n", b"\r\n"))[1] == [1, -1, 2.5]
     with pytest.raises(sb.InputError, match="line 4"):
         read(CLEAN.replace(b"\n", b"\r\n") + b"x")
 
 
 def test_the_parsed_cache_follows_the_content_and_heals(tmp_path, monkeypatch):
+    def entries():
+        A, y = libsvm.read_dataset(path, libsvm.Options())
+        return A[0, 0], y[0]
+
     monkeypatch.setattr(libsvm, "_CACHED_FROM_BYTES", 0)
     path = tmp_path / "data.svm"
     for label in (1, 2):
-        path.write_text(f"{label} 1:1\n")
-        assert libsvm.parse_cached(path).labels == [label]
+        path.write_text(f"{label} 1:5\n")
+        assert entries() == (5, label)
     (cached,) = files.cache_folder().glob("parsed/*")
-    good = cached.read_bytes()
+    good, three = cached.read_bytes(), np.float64(3).tobytes()
     for damaged in (
         good[: len(good) // 2],
-        good.replace(np.float64(2).tobytes(), np.float64(3).tobytes()),
+        *(good.replace(np.float64(v).tobytes(), three) for v in (2, 5)),
     ):
         cached.write_bytes(damaged)
-        assert libsvm.parse_cached(path).labels == [2]
+        assert entries() == (5, 2)
     monkeypatch.setattr(libsvm, "parse", None)
-    assert libsvm.parse_cached(path).labels == [2]
+    assert entries() == (5, 2)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
 
 import sparsebench as sb
-from sparsebench.datasets import sources, table_values
+from sparsebench.datasets import sources
 
 BODY = "1.5,-2,30\n4,0.25,6\n7,8,1250.5\n-1,3,2\n"
 CLEAN = "a,b,y\n" + BODY
@@ -16,20 +15,24 @@ VALUES = [[1.5, -2, 30], [4, 0.25, 6], [7, 8, 1250.5], [-1, 3, 2]]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(scope="module", params=["by cell", "compiled"])
-def read(tmp_path_factory, request):
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tables")
 
-    def read_text(content, name="t.csv", has_target=True, **options):
+    def load_text(content, name="t.csv", has_target=True, **options):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        data = sources.read_file(sources.Request(folder / name, has_target), **options)
-        return (np.column_stack([data.A, data.y]) if has_target else data.A).tolist()
+        return sources.read_file(sources.Request(folder / name, has_target, has_target), **options)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            table_values, "_COMPILED_FROM_CELLS", 0 if request.param == "compiled" else 999
-        )
-        yield read_text
+    return load_text
+
+
+@pytest.fixture(scope="module")
+def read(load):
+    def read_text(*arguments, **options):
+        data = load(*arguments, **options)
+        return (data.A if data.y is None else np.column_stack([data.A, data.y])).tolist()
+
+    return read_text
 
 
 def numbered(header, first=1):
@@ -81,6 +84,19 @@ FORMS = {
     "id": numbered("ID,a,b,y", 101),
     "Nr.": numbered("Nr.,a,b,y"),
     "hash": numbered("#,a,b,y"),
+    "a title one word short": "Scan results\n" + BODY.replace(",", " "),
+    "row names that do not start at 1": numbered("rownames,a,b,y", 2001),
+    "R row names between spaces": re.sub(r"(?m)^(\d),", r'"\1",', numbered("a,b,y")).replace(
+        ",", " "
+    ),
+    "a closing line": CLEAN.replace(",", "\t") + ">>>>>End Spectral Data<<<<<\n",
+    "a closing line of as many words": BODY.replace(",", " ") + ">>>>>End Spectral Data<<<<<\n",
+    "closing notes": CLEAN + "\nSource: our survey, 2021\nAll rights reserved\n\x1a",
+    "closing notes padded by a spreadsheet": CLEAN + ",,\nEnd of data,,\n",
+    "units with a dash": "a,b,y\n-,mg,-\n" + BODY,
+    "settings above the header": "Gain,5\nOffset,12.5\n" + CLEAN,
+    "a comment between rows": CLEAN.replace("\n7", "\n# it's \"recalibrated\n7"),
+    "a stray separator": CLEAN.replace(",6", ",6,"),
 }
 
 
@@ -140,6 +156,14 @@ def test_a_variable_that_counts_is_kept(read):
         ("a,b,y\n", {}, "no numbers"),
         ("", {}, "no data"),
         (b"\x00\x01\x02\x81\x8d" * 9, {}, "not a text file"),
+        (CLEAN + "4,3", {}, "row 6, column 3"),
+        (CLEAN + "NA,NA,NA", {}, "row 6, column 1"),
+        (CLEAN + "a,b,y\n" + BODY, {}, "row 6, column 1.*`skip: "),
+        (CLEAN.replace(",6", ',"6'), {}, "row 3: a quotation"),
+        (",a,y\n" + BODY, {}, "no name.*`columns:`"),
+        (numbered("X,a,b,y"), {}, "like a row number"),
+        (numbered("a,b,y").replace(",", " "), {}, "`skip:`"),
+        (CLEAN, {"skip": 9}, "lines are 1 to 5"),
         (CLEAN, {"features": 3}, "does not apply"),
     ],
 )
@@ -178,22 +202,142 @@ def test_a_file_is_told_by_its_content(read):
     assert read("2 3 1\n", "data.txt") == [[2, 3, 1]]
 
 
-def test_npz(tmp_path):
-    def read_npz(**arrays):
-        np.savez(tmp_path / "d.npz", **arrays)
-        return sources.checked(sources.read_file(sources.Request(tmp_path / "d.npz", True)), True)
+def test_lines_that_cannot_be_told_from_data_are_skipped_on_request(read):
+    text = "Offsets:\n0.0 12.5\nData:\nenergy counts\n100.5 201\n101.5 203\n102.5 205\n"
+    with pytest.raises(sb.InputError, match="`skip: 3`"):
+        read(text)
+    assert read(text, skip=3) == [[100.5, 201], [101.5, 203], [102.5, 205]]
+    assert read("9,9,9\n" + CLEAN + "Total,9,9\n\n", skip=[1, -1]) == VALUES
 
-    assert read_npz(X=np.eye(2, dtype=int), Y=[[1], [2]]).y.tolist() == [1, 2]
-    A = sparse.csr_matrix(np.eye(2))
-    parts = {
-        "data": A.data,
-        "indices": A.indices,
-        "indptr": A.indptr,
-        "shape": A.shape,
-        "format": "csr",
-    }
-    assert sparse.issparse(read_npz(**parts, y=[1, 2]).A)
-    with pytest.raises(sb.InputError, match="pickles"):
-        read_npz(A=np.array([[{}]], dtype=object), y=[1])
-    with pytest.raises(sb.InputError, match="holds first, second"):
-        read_npz(first=np.eye(2), second=[1, 2])
+
+@pytest.mark.parametrize(
+    "form", ["units row", "units with a dash", "title", "settings above the header"]
+)
+def test_the_names_are_the_header_and_not_its_neighbours(load, form):
+    assert load(FORMS[form]).names == ("a", "b", "y")
+
+
+def test_a_fault_far_down_a_large_table_is_named(read):
+    rows = [f"{i % 7}.5,{i % 3},{i % 5}" for i in range(300_000)]
+    rows[100] = "−1.5,1,2"
+    assert read("\n".join(rows))[99:101] == [[1.5, 0, 4], [-1.5, 1, 2]]
+    rows[290_000] = "1,oops,2"
+    with pytest.raises(sb.InputError, match="row 290001, column 2: 'oops'"):
+        read("\n".join(rows))
+
+
+PATIENTS = """age,smoker,site,dose,outcome
+34,no,north,1.5,case
+51,yes,south,2.5,control
+29,No,east,0.5,control
+45,yes,North ,1,case
+62,no,east,2,Case
+38,no,south,3,control
+"""
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+def test_text_becomes_indicators_and_classes(load, delimiter):
+    data = load(PATIENTS.replace(" ", "").replace(",", delimiter))
+    assert data.names == ("age", "smoker=yes", "site=north", "site=south", "dose", "outcome")
+    assert data.groups == (0, 1, 2, 2, 3)
+    assert data.A[:4].tolist() == [
+        [34, 0, 1, 0, 1.5],
+        [51, 1, 0, 1, 2.5],
+        [29, 0, 0, 0, 0.5],
+        [45, 1, 1, 0, 1],
+    ]
+    assert data.y.tolist() == [-1, 1, 1, -1, -1, 1]
+
+
+def test_classes_by_name_and_a_table_of_words_alone(load):
+    assert load(PATIENTS, label="CASE").y.tolist() == [1, -1, -1, 1, 1, -1]
+    assert load(PATIENTS, target="site", label=["east", "south"]).y.tolist() == [-1, 1, 1, -1, 1, 1]
+    words = "cap,class\nflat,edible\nbell,toxic\nflat,edible\nbell,edible\n"
+    for text in words, words.partition("\n")[2]:
+        assert (load(text).A.T.tolist(), load(text).y.tolist()) == ([[1, 0, 1, 0]], [-1, 1, -1, -1])
+
+
+def with_column(name, cells):
+    return "\n".join([f"a,{name},y", *(f"{i}.5,{cell},{i % 3}" for i, cell in enumerate(cells))])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (with_column("b", [1, 2, "high", 1, 2, 1]), {}, r"row 4, column 2 \(b\): 'high'"),
+        (with_column("b", ["ND", "ND", "ND", 0.5, "ND", "ND"]), {}, "row 2, column 2"),
+        (
+            with_column("b", ["low", "low", "low", 7, "low", "low"]),
+            {},
+            "row 2, column 2.*`factors:`",
+        ),
+        (with_column("b", ["1 kg", "2 kg"] * 3), {}, "row 2, column 2"),
+        (with_column("b", ["5%", "10%"] * 3), {}, "row 2, column 2"),
+        (with_column("b", ["2021-03-01", "2021-03-02"] * 3), {}, "row 2, column 2"),
+        (with_column("b", ["low", "high", "", "low", "high"]), {}, "row 4, column 2.*missing"),
+        (with_column("b", ["low", "high", "NA", "low", "high"]), {}, "row 4, column 2.*missing"),
+        (with_column("b", ["Ann", "Bob", "Cy", "Di"]), {}, "identifiers"),
+        (with_column("b", [f"P{i // 5}" for i in range(100)]), {}, "identifiers"),
+        (with_column("notes", ["ok", "ok", "redo", "ok"]), {}, "remarks"),
+        (with_column("b", ["fine", "the tube was left out overnight"] * 3), {}, "remarks"),
+        (with_column("b", ["AA", "Aa", "aa"] * 3), {}, "letter case"),
+        (PATIENTS.replace("34,", "old,"), {}, r"row 2, column 1 \(age\)"),
+        (PATIENTS.replace("34,no,north,1.5", "NA,no,north,NA"), {}, "row 2, column 1"),
+        (PATIENTS + "40,no", {}, "row 8, column"),
+        (PATIENTS, {"target": "site"}, r"3 classes \(east, north, south\).*`label: east`"),
+        (PATIENTS, {"label": "cse"}, "did you mean 'case'"),
+        (PATIENTS, {"has_target": False}, r"row 2, column 2 \(smoker\)"),
+        (PATIENTS, {"weights": "site"}, r"row 2, column 3 \(site\)"),
+    ],
+)
+def test_what_is_not_surely_a_factor_is_never_taken_for_one(load, content, options, message):
+    with pytest.raises(sb.InputError, match=message):
+        load(content, **options)
+
+
+def test_a_declared_factor_is_taken_as_it_stands(load):
+    assert load(with_column("b", ["AA", "Aa", "aa"] * 2), factors=["b"]).names[1:3] == (
+        "b=Aa",
+        "b=aa",
+    )
+    assert load(with_column("b", [10, 2, 4] * 2), factors=[2]).names[1:3] == ("b=4", "b=10")
+
+
+def test_several_targets_and_columns_set_aside(load):
+    data = load(PATIENTS, target=["dose", "age"], columns=["smoker"])
+    assert (data.y[0].tolist(), data.names) == ([1.5, 34], ("smoker=yes", "dose", "age"))
+    data = load("a,y,w\n" + BODY, weights="W")
+    assert (data.names, data.value_of("weights", None).tolist()) == (("a", "y"), [30, 6, 1250.5, 2])
+
+
+def test_the_values_of_glmnet_from_the_file_as_it_is(run, public_data):
+    config = {
+        "problem": "logistic", "dataset": {"file": str(public_data / "tables/saheart.csv")},
+        "solvers": "working-set", "lam": 0.03 * 462, "intercept": True, "standardize": True,
+    }  # fmt: skip
+    results = run(config, plot=True)
+    assert "famhist=Present" in sb.load(results.folder).manifest["data"][0]["features"]
+    chosen = sb.compare(results).tables["features"].to_pandas().set_index("feature").coefficient
+    assert chosen["famhist=Present"] == pytest.approx(0.625045, rel=1e-5)
+    assert chosen["(intercept)"] == pytest.approx(-4.14648, rel=1e-5)
+    assert "famhist=Present" in sb.plot(results, kinds="solution", format="svg")[0].read_text()
+
+
+def test_a_config_names_its_weights_and_a_factor_is_one_group(run, here):
+    (here / "p.csv").write_text(PATIENTS)
+    config = {"problem": "logistic", "solvers": "working-set", "lam": 0.05}
+    dataset = {"file": "p.csv", "preprocess": "normalize"}
+    named = run({**config, "dataset": dataset, "weights": "dose"}, out="a")
+    in_dataset = run({**config, "dataset": {**dataset, "weights": "dose"}}, out="b")
+    A = np.array(
+        [[34, 0, 1, 0], [51, 1, 0, 1], [29, 0, 0, 0], [45, 1, 1, 0], [62, 0, 0, 0], [38, 0, 0, 1]]
+    )
+    options = {"weights": [1.5, 2.5, 0.5, 1, 2, 3], "groups": [0, 1, 2, 2]}
+    expected = sb.logistic(A / np.linalg.norm(A, axis=0), [0, 1, 1, 0, 0, 1], 0.05, **options).x
+    for results in named, in_dataset:
+        assert results.solutions[0] == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(sb.InputError, match="`sigma` does not apply"):
+        run({**config, "dataset": {**dataset, "sigma": "dose"}}, out="c")
+    with pytest.raises(sb.InputError, match="no such columns"):
+        run({**config, "dataset": {"synthetic": "two-classes"}, "weights": "dose"}, out="d")

@@ -206,7 +206,11 @@ def test_bad_input_exits_2_and_leaves_earlier_results(here):
     write(here / "d.csv", "a,y\n1,2\n3,\n")
     result = cli("run", "c.yaml", "--force")
     assert (result.returncode, result.stdout) == (2, "")
-    assert result.stderr == "Error: d.csv, row 3, column 2 (y): the value is missing\n"
+    assert result.stderr.splitlines() == [
+        "d.csv: the target is the last column, y",
+        "Error: d.csv, row 3, column 2 (y): the value is missing; "
+        "if this line is not data, set `skip: [3]`",
+    ]
     assert snapshot(here / "results") == before
 
 

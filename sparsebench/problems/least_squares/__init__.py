@@ -20,6 +20,7 @@ KINDS = [
         build_model,
         default_tol=DEFAULT_TOL,
         code_parameters=("model", "jacobian"),
+        column_parameters=("sigma",),
     ),
     Kind(
         "circle",

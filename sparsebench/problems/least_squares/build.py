@@ -42,13 +42,11 @@ def build_model(
     from sparsebench.problems.least_squares.robust import with_loss
     from sparsebench.problems.least_squares.start import checked_start
 
-    if isinstance(sigma, str):
-        data, sigma = data.with_errors_from(sigma), None
     predictors = as_dense(data.A)
     x = predictors[:, 0] if predictors.shape[1] == 1 else predictors
     # By now the runner has replaced each `file.py:name` with its function.
     functions = cast(Any, model), cast(Any, jacobian)
-    errors = data.errors if sigma is None else sigma
+    errors = data.value_of("sigma", sigma)
     problem = ModelFit(x, data.target, errors, *functions, checked_start(start), tol, data.names)
     return with_loss(problem, loss, loss_scale)
 

@@ -1,5 +1,7 @@
 """Penalised regression: a squared or logistic loss of Ax, plus an ℓ₁ or group penalty."""
 
+from typing import Any
+
 from sparsebench.core.problem import Kind
 from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.parameters import builder, check
@@ -35,7 +37,9 @@ LOGISTIC_SOLVERS = {
 _LASSO = "minimise ½‖Ax - y‖² + λ‖x‖₁, also by groups and for several tasks"
 _LOGISTIC = "minimise Σ ln(1 + exp(-yᵢaᵢx)) + λ‖x‖₁, also by groups"
 
+_OF_TABLES: dict[str, Any] = {"takes_text": True, "column_parameters": ("weights",)}
+
 KINDS = [
-    Kind("lasso", _LASSO, SOLVERS, builder(Squared), check),
-    Kind("logistic", _LOGISTIC, LOGISTIC_SOLVERS, builder(Logistic), check),
+    Kind("lasso", _LASSO, SOLVERS, builder(Squared), check, **_OF_TABLES),
+    Kind("logistic", _LOGISTIC, LOGISTIC_SOLVERS, builder(Logistic), check, **_OF_TABLES),
 ]

@@ -30,7 +30,7 @@ def builder(loss: type[Loss]) -> Callable[..., Regression]:
         lam: NonNegative | None = None,
         lam_ratio: NonNegative | None = None,
         intercept: bool = False,
-        weights: list[NonNegative] | None = None,
+        weights: list[NonNegative] | str | None = None,
         penalty_weights: list[NonNegative] | None = None,
         l2: NonNegative = 0.0,
         positive: bool = False,
@@ -38,8 +38,10 @@ def builder(loss: type[Loss]) -> Callable[..., Regression]:
         standardize: bool = False,
         x0: list[float] | list[list[float]] | None = None,
     ) -> Regression:
+        row_weights = data.value_of("weights", weights)
+        labels = (data.groups or None) if groups is None else groups
         options = Options(
-            intercept, weights, penalty_weights, l2, positive, groups, standardize, x0
+            intercept, row_weights, penalty_weights, l2, positive, labels, standardize, x0
         )
         problem = pose(data.A, data.y, loss, options, tol)
         set_lam(problem, lam, lam_ratio)

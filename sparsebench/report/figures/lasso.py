@@ -5,11 +5,29 @@ from typing import Any
 import matplotlib
 import numpy as np
 
+from sparsebench.core.arrays import Array
 from sparsebench.report.collection import Cell, Collection, Series
 from sparsebench.report.figures.convergence import finish_axes
 from sparsebench.report.figures.style import Pages, line_styles, panels, stems, text
 
 _MOST_STEMS = 2000
+_MOST_NAMES, _LONGEST_NAME = 30, 24
+
+
+def _name_stems(axes: Any, sizes: Array, names: list[str]) -> None:
+    """The largest come first, and a name that would touch one already there is left out."""
+    named: list[int] = []
+    for j in np.argsort(-sizes, kind="stable")[
+        : min(np.count_nonzero(sizes), _MOST_STEMS)
+    ].tolist():
+        if all(abs(j - other) >= len(sizes) / _MOST_NAMES for other in named):
+            named.append(j)
+    labels = [
+        names[j] if len(names[j]) <= _LONGEST_NAME else f"{names[j][: _LONGEST_NAME - 1]}…"
+        for j in named
+    ]
+    axes.set_xticks(named, list(map(text, labels)), rotation=90, fontsize=7)
+    axes.set_xlabel("")
 
 
 def solution(collection: Collection) -> Pages:
@@ -31,6 +49,8 @@ def solution(collection: Collection) -> Pages:
         level = np.sort(sizes)[-_MOST_STEMS - 1] if shown else 0.0
         stems(axes, x * (sizes > level), best.label, **{**styles[best.label], "markersize": 2.5})
         axes.set(title=f"{text(cell.title)}\n{count:,} {what}{shown}", ylabel=y_label)
+        if names := best.runs[0].feature_names:
+            _name_stems(axes, sizes, names)
 
     cells = [
         c

@@ -1,0 +1,158 @@
+"""Tell a file's format, and send it to its reader with the options that apply."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from sparsebench.core.arrays import Array, as_target
+from sparsebench.core.errors import InputError
+from sparsebench.core.problem import Data
+from sparsebench.datasets import files, libsvm, matrices
+from sparsebench.datasets.labels import against_the_rest
+
+if TYPE_CHECKING:
+    from sparsebench.datasets.table_cells import Table
+
+Format = Literal["table", "xlsx", "parquet", "libsvm", "npz", "npy", "mat", "mtx"]
+
+_OF_TABLES = {"columns", "factors", "sigma", "weights"}
+_OF_TEXT = {"header", "skip", "decimal"}
+_OF_NAMED_ARRAYS = {"matrix", "sigma", "weights"}
+_OPTIONS = {  # beside `target` and `label`
+    "table": {*_OF_TABLES, *_OF_TEXT, "delimiter"},
+    "xlsx": {*_OF_TABLES, *_OF_TEXT, "sheet"},
+    "parquet": _OF_TABLES,
+    "libsvm": {"features", "index_base"},
+    "npz": _OF_NAMED_ARRAYS,
+    "mat": _OF_NAMED_ARRAYS,
+    "npy": set(),
+    "mtx": set(),
+}
+_TABLES = "table", "xlsx", "parquet"
+_SIGNATURES: dict[bytes, Format] = {
+    b"PAR1": "parquet", b"\x93NUMPY": "npy", b"MATLAB ": "mat", b"%%MatrixMarket": "mtx",
+}  # fmt: skip
+_SUFFIXES: dict[str, Format] = {
+    ".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm", ".npz": "npz", ".npy": "npy",
+    ".xlsx": "xlsx", ".parquet": "parquet", ".mat": "mat", ".mtx": "mtx", ".csv": "table",
+    ".tsv": "table",
+}  # fmt: skip
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "an old .xls spreadsheet; save it as .xlsx",
+    b"\x80\x04\x95": "a pickle, which could run code; save it as Parquet or .npz",
+    b"\x80\x05\x95": "a pickle, which could run code; save it as Parquet or .npz",
+}
+_LIBSVM_ROW = re.compile(r"(?im)^[ \t]*[-+\d.,e]*[ \t]+(qid|\d+):[^\s:,;]+([ \t]+(\d+:|#)|[ \t]*$)")
+_START_BYTES = 2**16
+
+Column = str | int  # a name, or a position counted from 1
+
+
+class Request(NamedTuple):
+    what: Any  # a path, a name, or the points themselves
+    has_target: bool
+    takes_text: bool = False
+    aside: Mapping[str, Column] = {}  # the columns that the problem's parameters name
+    folder: Path = Path()  # that further paths are relative to
+
+
+def format_of(path: Path) -> Format:
+    """By its first bytes, else by its name, else by the look of its text."""
+    start, _ = next(files.chunks(path, _START_BYTES), (b"", 1.0))
+    for signature, what in _NOT_READ.items():
+        if start.startswith(signature):
+            raise InputError(f"{path}: this is {what}")
+    if start.startswith(b"PK\x03\x04"):
+        return "xlsx" if "xl/workbook.xml" in files.require_archive_size(path) else "npz"
+    found = [format for signature, format in _SIGNATURES.items() if start.startswith(signature)]
+    suffixes = [suffix.lower() for suffix in reversed(path.suffixes)]
+    # A table's title, too, may start with such a word.
+    if found and not {".csv", ".tsv"}.intersection(suffixes):
+        return found[0]
+    if by_name := [_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES]:
+        return by_name[0]
+    text = start.decode("utf-8-sig", "replace").replace("\r", "\n")
+    return "libsvm" if _LIBSVM_ROW.search(text) else "table"
+
+
+def target_file(target: object, folder: Path) -> Path | None:
+    """The second file that `target` names, if it names one and not a column."""
+    if not isinstance(target, str):
+        return None
+    path = folder / os.path.expanduser(target)
+    if path.suffix and os.path.isfile(path):
+        return path
+    if path.suffix.lower() in {*_SUFFIXES, ".txt", ".gz", ".bz2", ".xz"}:
+        raise InputError(f"target: there is no file {path}")
+    return None
+
+
+def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
+    """`options` are those of `sources.read_file` that are set."""
+    path, target, label = request.what, options.get("target"), options.get("label")
+    second = target_file(target, request.folder)
+    allowed = {"label", *_OPTIONS[format]}
+    allowed |= {"target"} if request.has_target and (second or format != "libsvm") else set()
+    allowed -= set() if request.has_target else {"sigma", "weights"}
+    for option in sorted(options.keys() - allowed):
+        raise InputError(f"{path}: `{option}` does not apply to this problem's {format} file")
+    aside = {
+        **{key: options[key] for key in ("sigma", "weights") if key in options},
+        **request.aside,
+    }
+    targets = [] if second or target is None else target if isinstance(target, list) else [target]
+    has_target = request.has_target and not second
+    if format in _TABLES:
+        from sparsebench.datasets.table import Choice, read_table
+
+        columns, factors = options.get("columns"), options.get("factors", [])
+        table = _table(
+            path, format, [*targets, *aside.values(), *(columns or []), *factors], options
+        )
+        choice = Choice(has_target, targets, columns, factors, request.takes_text, aside, label)
+        data = read_table(table, choice)
+    elif format == "libsvm":
+        given = libsvm.Options(
+            options.get("features"), options.get("index_base"), None if second else label
+        )
+        data = Data(*libsvm.read_dataset(path, given))
+    else:
+        arrays = matrices.read_arrays(path, format)
+        data = matrices.dataset_in(arrays, path, has_target, options.get("matrix"), targets, aside)
+        data = data if data.y is None else replace(data, y=against_the_rest(data.y, label, path))
+    if second is None:
+        return data
+    y, names = _targets_in(second, label, request.takes_text)
+    return replace(data, y=y, names=data.names and (*data.names, *names))
+
+
+def _table(path: Path, format: Format, wanted: list[Column], options: Mapping[str, Any]) -> "Table":
+    from sparsebench.datasets import table_cells
+    from sparsebench.datasets.table_layout import Hints
+
+    if format == "parquet":
+        return table_cells.from_parquet(path)
+    names = [name.strip().casefold() for name in wanted if isinstance(name, str)]
+    hints = Hints(names, options.get("delimiter"), options.get("header"), options.get("skip"))
+    if format == "xlsx":
+        return table_cells.from_spreadsheet(
+            path, options.get("sheet"), hints, options.get("decimal")
+        )
+    return table_cells.from_text(files.text(path), path, hints, options.get("decimal"))
+
+
+def _targets_in(path: Path, label: Any, takes_text: bool) -> tuple[Array, tuple[str, ...]]:
+    """y and its names, from a file that holds nothing else."""
+    if (format := format_of(path)) == "libsvm":
+        raise InputError(f"{path}: a LIBSVM file cannot hold the target alone")
+    if format in _TABLES:
+        from sparsebench.datasets.table import Choice, all_as_targets
+
+        return all_as_targets(
+            _table(path, format, [], {}), Choice(True, [], None, [], takes_text, {}, label)
+        )
+    y = as_target(matrices.target_in(matrices.read_arrays(path, format), path), f"{path}: y")
+    return against_the_rest(y, label, path), ("",) * (y.size // len(y))

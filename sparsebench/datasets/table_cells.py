@@ -1,0 +1,233 @@
+"""Have pandas parse a table's cells: from text, from a spreadsheet or from Parquet."""
+
+import io
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sparsebench.core import limits
+from sparsebench.core.errors import InputError, spelled, unknown
+from sparsebench.datasets import files
+from sparsebench.datasets.table_layout import (
+    BLANKS,
+    SPACES,
+    Hints,
+    Layout,
+    find_layout,
+    is_numeric,
+    lines_of,
+    split,
+)
+
+_OTHER = {".": ",", ",": "."}
+_GROUPING = "' \xa0\u202f’"  # thousands separators, beside the other mark
+# Older parsers can be a unit in the last place off, which would change the data's fingerprint.
+_EXACTLY = (
+    {"float_precision": "round_trip"}
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    else {}
+)
+
+
+def _pattern(mark: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_GROUPING}]\d{{3}})+"
+    whole = rf"(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return re.compile(rf"[-+−]?{whole}(?:[eEdD][-+−]?\d+)?", re.ASCII)
+
+
+NUMBERS = {mark: _pattern(mark) for mark in _OTHER}  # by the decimal mark
+PLAIN = {
+    mark: str.maketrans({**dict.fromkeys(other + _GROUPING), mark: ".", "−": "-", "d": "e", "D": "e"})
+    for mark, other in _OTHER.items()
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Table:
+    """`frame` has columns numbered from 0, NaN for empty cells, and each row's number as its index.
+
+    A column is text wherever pandas could not read all its cells as numbers.
+    """
+
+    path: Path
+    names: list[str]  # one per column, empty if it has none
+    has_header: bool
+    frame: Any
+    mark: str = "."
+    last_heading: int = 0
+
+    def fault(self, row: int, column: int, what: str) -> InputError:
+        """The error for one cell. Where the row may not be data at all, it says how to pass it over."""
+        name = (
+            f" ({self.names[column]})" if self.names[column : column + 1] not in ([], [""]) else ""
+        )
+        above = self.frame.loc[: row - 1].select_dtypes(exclude="number").to_numpy().flat
+        line = row + sum(cell.count("\n") for cell in above if isinstance(cell, str))
+        cells = self.frame.loc[row].dropna()
+        if line <= self.last_heading:
+            what += f"; if the header is on line {self.last_heading}, set `skip: {self.last_heading - 1}`"
+        elif row == self.frame.index[-1] or not any(
+            is_numeric(str(cell).strip()) for cell in cells
+        ):
+            what += f"; if this line is not data, set `skip: [{line}]`"
+        if row == self.frame.index[0] and not self.has_header:
+            what += "; if it is the header, set `header: true`"
+        return InputError(f"{self.path}, row {line}, column {column + 1}{name}: {what}")
+
+
+class _Window(io.TextIOBase):
+    """The rows of a text as a file, without a copy of them."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._text, self._at, self._end = layout.text, layout.first.start, layout.end
+
+    def read(self, size: int | None = -1) -> str:
+        start = self._at
+        self._at = self._end if size is None or size < 0 else min(start + size, self._end)
+        return self._text[start : self._at]
+
+
+def from_text(text: str, path: Path, hints: Hints, mark: str | None) -> Table:
+    if hints.delimiter and not hints.delimiter.isascii():  # which pandas's quick parser needs
+        text, hints = text.replace(hints.delimiter, "\t"), hints._replace(delimiter="\t")
+    layout = find_layout(text, path, hints)
+    mark, width = mark or _decimal_mark(layout, path), len(layout.names)
+    try:
+        frame = _parse(layout, mark, max(width, len(split(layout.first.text, layout.delimiter))))
+    except pd.errors.ParserError:
+        frame = _parse(layout, mark, _widest_row(layout, path))
+    frame.index += layout.first.number
+    table = Table(
+        path, layout.names, layout.has_header, _without_empty_rows(frame), mark, layout.last_heading
+    )
+    _require_width(table, layout.delimiter == SPACES)
+    return table
+
+
+def _parse(layout: Layout, mark: str, width: int) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore", pd.errors.DtypeWarning
+        )  # about columns that are partly text
+        return pd.read_csv(
+            _Window(layout),
+            sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
+            decimal=mark,
+            header=None,
+            names=range(width),
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            **_EXACTLY,
+        )
+
+
+def _rows(layout: Layout) -> Iterator[tuple[int, str]]:
+    for line in lines_of(layout.text, layout.first.start, layout.first.number):
+        if line.start >= layout.end:
+            return
+        yield line.number, line.text
+
+
+def _widest_row(layout: Layout, path: Path) -> int:
+    """The slow pass, for when a row has too many cells or a quotation does not end."""
+    widest, opened = len(layout.names), 0
+    for number, line in _rows(layout):
+        widest = max(widest, len(split(line, layout.delimiter)))
+        opened = (0 if opened else number) if line.count('"') % 2 else opened
+    if opened:
+        raise InputError(f"{path}, row {opened}: a quotation mark is never closed")
+    limits.require_dense(
+        widest * (number - layout.first.number), f"{path}: its widest row", "mend that"
+    )
+    return widest
+
+
+def _without_empty_rows(frame: Any) -> Any:
+    suspects = frame[frame[1 if frame.shape[1] > 1 else 0].isna()]
+    if suspects.empty:
+        return frame
+    is_blank = suspects[0].map(lambda cell: not str(cell).strip(BLANKS))
+    is_empty = (suspects[0].isna() | is_blank) & suspects.iloc[:, 1:].isna().all(axis=1)
+    return frame.drop(suspects.index[is_empty]) if is_empty.any() else frame
+
+
+def _require_width(table: Table, is_spaced: bool) -> None:
+    frame, width = table.frame, len(table.names)
+    extra = frame.iloc[:, width:].map(lambda cell: cell == cell and bool(str(cell).strip()))
+    is_wrong = extra.any(axis=1)
+    if is_spaced:  # then a short row does not tell which value is missing
+        is_wrong |= frame[width - 1].isna()
+    if is_wrong.any():
+        row = int(is_wrong.idxmax())
+        count = int(frame.loc[row].last_valid_index()) + 1
+        raise table.fault(
+            row, min(count, width), f"the row has {count} values but the table has {width} columns"
+        )
+
+
+def _decimal_mark(layout: Layout, path: Path) -> str:
+    """The first cell that reads only one way decides. If none does, custom does, or the user."""
+    customary, doubtful = "," if layout.delimiter == ";" else ".", None
+    # A comma can be in a number only where it is no separator, or is quoted.
+    clue = {",": '"', ";": "."}.get(layout.delimiter, ",")
+    if layout.text.find(clue, layout.first.start, layout.end) < 0:
+        return customary
+    for number, line in _rows(layout):
+        cells = split(line, layout.delimiter) if "." in line or "," in line else []
+        for column, cell in enumerate(cells):
+            marks = [mark for mark in _OTHER if mark in cell]
+            fitting = [mark for mark in _OTHER if marks and NUMBERS[mark].fullmatch(cell)]
+            if len(fitting) == 1:
+                return fitting[0]
+            if fitting and customary not in marks:
+                doubtful = doubtful or f"row {number}, column {column + 1}: {cell}"
+    if doubtful:
+        raise InputError(
+            f"{path}, {doubtful} may have decimals or thousands; "
+            'name the decimal mark with `decimal: "."` or `decimal: ","`'
+        )
+    return customary
+
+
+def from_spreadsheet(path: Path, sheet: str | int | None, hints: Hints, mark: str | None) -> Table:
+    """A sheet is read as its text would be, since it has the same titles, units and closing lines."""
+    files.require_extra("openpyxl", path)
+    files.require_archive_size(path)
+    with files.reading(path), pd.ExcelFile(path, engine="openpyxl") as book:
+        titles = book.sheet_names
+        chosen = spelled(str(sheet), titles)
+        if isinstance(sheet, int) and chosen not in titles and 1 <= sheet <= len(titles):
+            chosen = titles[sheet - 1]
+        if sheet is not None and chosen not in titles:
+            raise InputError(f"{path}: {unknown('sheet', sheet, titles)}")
+        for title in titles if sheet is None else [chosen]:
+            cells = pd.read_excel(book, title, header=None, dtype=object, na_filter=False)
+            if not cells.empty:
+                break
+    if sheet is None and len(titles) > 1:
+        logging.getLogger(__name__).info(
+            "%s: read the sheet %r; `sheet:` chooses another", path, title
+        )
+    text = cells.replace(r"[\r\n]+", " ", regex=True).to_csv(sep="\t", header=False, index=False)
+    return from_text(text, path, hints._replace(delimiter="\t"), mark)
+
+
+def from_parquet(path: Path) -> Table:
+    parquet = files.require_extra("pyarrow.parquet", path)
+    with files.reading(path):
+        about = parquet.read_metadata(path)
+        limits.require_dense(about.num_rows * about.num_columns, str(path), "use a part of it")
+        frame = pd.read_parquet(path)
+    if frame.empty:
+        raise InputError(f"{path}: the file has no data")
+    names = [str(name).strip() for name in frame.columns]
+    frame = frame.set_axis(range(len(names)), axis=1).set_axis(range(1, len(frame) + 1))
+    return Table(path, names, True, frame)
