@@ -78,20 +78,18 @@ def opened(path: Path) -> IO[bytes]:
     return opener(path, "rb")
 
 
-def _decoded(content: bytes, path: Path) -> Any:
+def text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-    if found is None:
-        raise InputError(f"{path}: this is not a text file, nor one of the formats that are read")
-    return found
-
-
-def text(path: Path) -> str:
     with reading(path):
         size = max(path.stat().st_size, 1) if opener_for(path) is open else _BLOCK_BYTES
     limits.require_text(size, size, path)
-    return str(_decoded(b"".join(chunk for chunk, _ in chunks(path, size)), path))
+    content = b"".join(chunk for chunk, _ in chunks(path, size))
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    if not readings:
+        raise InputError(f"{path}: this is not a text file, nor one of the formats that are read")
+    # They are ranked by how much they look like prose, which says little about a table.
+    return str(max(readings, key=lambda one: one.encoding == "utf_8" and one.multi_byte_usage > 0))
 
 
 def text_chunks(path: Path, size: int = _BLOCK_BYTES) -> Iterator[tuple[str, float]]:

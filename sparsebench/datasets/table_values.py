@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ _FEW_LEVELS = 4  # of which most may occur only once
 _MOST_CODES = 12  # levels such as P01, P02, ...
 _SHORTEST_WORD = 3  # letter case can tell shorter levels apart, as in the genotypes AA, Aa and aa
 _QUANTITY = re.compile(r"[-+−(<>≤≥~$€£¥]* ?[.,]?\d|<")
+_DECORATION = ".,;!?*_'\"`"  # but B+ is not B
 _CODE = re.compile(r"\D+\d+")
 _NAMES_NO_FACTOR = re.compile(r"(.*[ ._])?(id|names?|notes?|comments?|remarks?|description)")
 
@@ -111,9 +113,10 @@ def factor(table: Table, column: int, is_declared: bool) -> Factor | None:
 
 
 def _levels(texts: list[str], codes: Array, as_written: bool) -> Factor:
-    """Spellings that differ only in letter case are one level, named by the first."""
+    """Spellings that differ only in letter case, spacing or Unicode form are one level."""
 
     def key(text: str) -> str:
+        text = " ".join(unicodedata.normalize("NFKC", text).split())
         is_word = len(text) >= _SHORTEST_WORD or text.lower() == "no"
         return text.casefold() if is_word and not as_written else text
 
@@ -143,6 +146,6 @@ def _doubt(name: str, found: Factor) -> str:
     are_codes = len(levels) > _MOST_CODES and all(map(_CODE.fullmatch, levels))
     if too_many or mostly_single or are_codes or _NAMES_NO_FACTOR.fullmatch(name.casefold()):
         return "looks like identifiers or remarks"
-    if len({level.casefold() for level in levels}) < len(levels):
-        return "has levels that differ only in letter case"
+    if len({level.strip(_DECORATION).casefold() for level in levels}) < len(levels):
+        return "has levels that differ only in letter case or punctuation"
     return ""

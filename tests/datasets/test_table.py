@@ -341,3 +341,25 @@ def test_a_config_names_its_weights_and_a_factor_is_one_group(run, here):
         run({**config, "dataset": {**dataset, "sigma": "dose"}}, out="c")
     with pytest.raises(sb.InputError, match="no such columns"):
         run({**config, "dataset": {"synthetic": "two-classes"}, "weights": "dose"}, out="d")
+
+
+@pytest.mark.parametrize("spelling", ["\uff32osé wine", "rose\u0301 wine", "ROSÉ  wine"])
+def test_another_spelling_of_a_level_is_that_level(read, spelling):
+    text = "kind,y\nrosé wine,1\nbeer,2\n{},3\nbeer,5\nrosé wine,4\n"
+    assert read(text.format(spelling)) == [[1, 1], [0, 2], [1, 3], [0, 5], [1, 4]]
+
+
+@pytest.mark.parametrize("spelling", ["red.", "**red**"])
+def test_levels_that_differ_in_punctuation_are_asked_about(load, spelling):
+    with pytest.raises(sb.InputError, match="only in letter case or punctuation"):
+        load(f"kind,y\nred,1\nblue,2\n{spelling},3\nblue,5\nred,4\nred,7\n")
+
+
+@pytest.mark.parametrize("sign", ["é", "µ", "€", "°", "²", "±", "½", "—"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_lone_symbol_keeps_its_meaning(load, sign, encoding):
+    assert load(CLEAN.replace("a,", f"a{sign},").encode(encoding)).names[0] == f"a{sign}"
+
+
+def test_a_typeset_minus_sign(read):
+    assert read("a,b,y\n34,1.5,1200.5\n29,0.5,\u22124.5\n") == [[34, 1.5, 1200.5], [29, 0.5, -4.5]]
