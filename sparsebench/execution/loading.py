@@ -1,5 +1,6 @@
 """Load a draw's data, and identify it without loading where that is possible."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ class Loader:
         """`inspection` runs users' generators."""
         self._experiment, self._inspection = experiment, inspection
         kind = experiment.kind
-        self._reading = kind.has_target, kind.takes_text, _named_columns(experiment)
+        self._named_columns = _named_columns(experiment)
+        self._reading = kind.has_target, kind.takes_text, self._named_columns
+        self._digest_of = functools.cache(files.digest)  # many draws can share a target's file
         self._defaults: dict[str, Values] = {}
         self._contents: dict[str, str] = {}
         self._last: tuple[Draw, Data, dict[str, Any]] | None = None
@@ -46,7 +49,7 @@ class Loader:
                 self._contents[spec.label] = files.digest(path)
             content = self._contents[spec.label]
             if second := formats.target_file(draw.options.get("target"), self._experiment.folder):
-                content += files.digest(second)
+                content += self._digest_of(second)
         else:
             content = self.seed(draw)
         return digest(content, sorted(draw.options.items()), spec.preprocess, self._reading)
@@ -104,9 +107,8 @@ class Loader:
     def _require_columns(self, data: Data) -> None:
         """A column that is named must be there, and one that the dataset sets aside must be used."""
         kind = self._experiment.kind
-        for parameter, _, name in (
-            key.partition(":") for key in self._reading[2].keys() - data.aside.keys()
-        ):
+        for key in self._named_columns.keys() - data.aside.keys():
+            parameter, _, name = key.partition(":")
             raise InputError(
                 f"`{parameter}` names the column {name!r}, but this dataset has no such columns"
             )
