@@ -15,6 +15,7 @@ Natural = Annotated[int, Ge(0)]
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Fraction = Annotated[float, Interval(gt=0, le=1)]
+Column = str | int  # of a table: a name, or a position counted from 1
 
 
 class OptionError(InputError):

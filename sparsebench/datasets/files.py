@@ -81,10 +81,8 @@ def opened(path: Path) -> IO[bytes]:
 def text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    with reading(path):
-        size = max(path.stat().st_size, 1) if opener_for(path) is open else _BLOCK_BYTES
-    limits.require_text(size, size, path)
-    content = b"".join(chunk for chunk, _ in chunks(path, size))
+    with reading(path), opened(path) as file:
+        content = file.read()
     readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     if not readings:
         raise InputError(f"{path}: this is not a text file, nor one of the formats that are read")

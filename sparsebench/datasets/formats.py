@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sparsebench.core.arrays import Array, as_target
 from sparsebench.core.errors import InputError
+from sparsebench.core.parameters import Column
 from sparsebench.core.problem import Data
 from sparsebench.datasets import files, libsvm, matrices
 from sparsebench.datasets.labels import against_the_rest
@@ -47,8 +48,6 @@ _NOT_READ = {
 }
 _LIBSVM_ROW = re.compile(r"(?im)^[ \t]*[-+\d.,e]*[ \t]+(qid|\d+):[^\s:,;]+([ \t]+(\d+:|#)|[ \t]*$)")
 _START_BYTES = 2**16
-
-Column = str | int  # a name, or a position counted from 1
 
 
 class Request(NamedTuple):
@@ -141,7 +140,7 @@ def _table(path: Path, format: Format, wanted: list[Column], options: Mapping[st
         return table_cells.from_spreadsheet(
             path, options.get("sheet"), hints, options.get("decimal")
         )
-    return table_cells.from_text(files.text(path), path, hints, options.get("decimal"))
+    return table_cells.from_text_file(path, hints, options.get("decimal"))
 
 
 def _targets_in(path: Path, label: Any, takes_text: bool) -> tuple[Array, tuple[str, ...]]:

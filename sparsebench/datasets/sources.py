@@ -18,10 +18,10 @@ from sparsebench.core.arrays import (
     require_target,
 )
 from sparsebench.core.errors import InputError
-from sparsebench.core.parameters import Count, Natural
+from sparsebench.core.parameters import Column, Count, Natural
 from sparsebench.core.problem import Data
 from sparsebench.datasets import formats, libsvm, named
-from sparsebench.datasets.formats import Column, Request
+from sparsebench.datasets.formats import Request
 from sparsebench.datasets.labels import Label, against_the_rest
 
 BUILTIN = ("breast-cancer", "diabetes", "digits", "iris", "wine")

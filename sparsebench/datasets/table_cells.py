@@ -25,6 +25,7 @@ from sparsebench.datasets.table_layout import (
     split,
 )
 
+_QUOTED_CELL = re.compile(r'(?<![^,;|\s])"[^"\r\n]*"')
 _OTHER = {".": ",", ",": "."}
 _GROUPING = "' \xa0\u202f’"  # thousands separators, beside the other mark
 # Older parsers can be a unit in the last place off, which would change the data's fingerprint.
@@ -93,15 +94,24 @@ class _Window(io.TextIOBase):
         return self._text[start : self._at]
 
 
-def from_text(text: str, path: Path, hints: Hints, mark: str | None) -> Table:
+def from_text_file(path: Path, hints: Hints, mark: str | None) -> Table:
+    text = files.text(path)
+    is_verbatim = text.isascii() and len(text) == path.stat().st_size
+    return _from_text(text, path, hints, mark, is_verbatim and files.opener_for(path) is open)
+
+
+def _from_text(text: str, path: Path, hints: Hints, mark: str | None, is_verbatim: bool) -> Table:
+    """`is_verbatim` says that the file's bytes are this text's characters."""
     if hints.delimiter and not hints.delimiter.isascii():  # which pandas's quick parser needs
         text, hints = text.replace(hints.delimiter, "\t"), hints._replace(delimiter="\t")
     layout = find_layout(text, path, hints)
     mark, width = mark or _decimal_mark(layout, path), len(layout.names)
+    first_width = len(split(layout.first.text, layout.delimiter))
+    on_disk = path if is_verbatim and layout.text is text and _can_skip_to_rows(layout) else None
     try:
-        frame = _parse(layout, mark, max(width, len(split(layout.first.text, layout.delimiter))))
+        frame = _parse(layout, mark, max(width, first_width), on_disk)
     except pd.errors.ParserError:
-        frame = _parse(layout, mark, _widest_row(layout, path))
+        frame = _parse(layout, mark, _widest_row(layout, path), None)
     frame.index += layout.first.number
     table = Table(
         path, layout.names, layout.has_header, _without_empty_rows(frame), mark, layout.last_heading
@@ -110,18 +120,27 @@ def from_text(text: str, path: Path, hints: Hints, mark: str | None) -> Table:
     return table
 
 
-def _parse(layout: Layout, mark: str, width: int) -> Any:
+def _can_skip_to_rows(layout: Layout) -> bool:
+    """Whether pandas finds the same rows in the file itself, which it reads on several cores."""
+    above, below = layout.text[: layout.first.start], layout.text[layout.end :]
+    has_lone_quote = '"' in _QUOTED_CELL.sub("", above)
+    ends_lines_plainly = "\r" not in above.replace("\r\n", "")
+    return ends_lines_plainly and not has_lone_quote and below in ("", "\n", "\r\n")
+
+
+def _parse(layout: Layout, mark: str, width: int, on_disk: Path | None) -> Any:
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", pd.errors.DtypeWarning
-        )  # about columns that are partly text
+        # It warns of columns that are partly text, whose cells we then look at.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         return pd.read_csv(
-            _Window(layout),
+            on_disk or _Window(layout),
+            compression=None,
+            skiprows=layout.first.number - 1 if on_disk else 0,
             sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
             decimal=mark,
             header=None,
             names=range(width),
-            skipinitialspace=True,
+            skipinitialspace=layout.text.find(" ", layout.first.start) >= 0,
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
@@ -217,7 +236,7 @@ def from_spreadsheet(path: Path, sheet: str | int | None, hints: Hints, mark: st
             "%s: read the sheet %r; `sheet:` chooses another", path, title
         )
     text = cells.replace(r"[\r\n]+", " ", regex=True).to_csv(sep="\t", header=False, index=False)
-    return from_text(text, path, hints._replace(delimiter="\t"), mark)
+    return _from_text(text, path, hints._replace(delimiter="\t"), mark, is_verbatim=False)
 
 
 def from_parquet(path: Path) -> Table:

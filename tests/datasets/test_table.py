@@ -363,3 +363,13 @@ def test_a_lone_symbol_keeps_its_meaning(load, sign, encoding):
 
 def test_a_typeset_minus_sign(read):
     assert read("a,b,y\n34,1.5,1200.5\n29,0.5,\u22124.5\n") == [[34, 1.5, 1200.5], [29, 0.5, -4.5]]
+
+
+@pytest.mark.parametrize("title", ["", "Scan 7\n\n", '"Scan\n7"\n', 'A 5" disk\n'])
+def test_a_file_large_enough_for_several_cores_reads_the_same(load, title):
+    repeats = 130_000  # pandas divides a file of over 5 MB
+    data = load(title + "a,b,y\n" + (BODY + "\n") * repeats)
+    assert np.array_equal(np.column_stack([data.A, data.y]), np.tile(VALUES, (repeats, 1)))
+    row = title.count("\n") + 2 + 5 * repeats
+    with pytest.raises(sb.InputError, match=f"row {row}, column 2"):
+        load(title + "a,b,y\n" + (BODY + "\n") * repeats + "1,oops,3\n" + BODY)
