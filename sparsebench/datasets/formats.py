@@ -130,7 +130,7 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
 
 def _table(path: Path, format: Format, wanted: list[Column], options: Mapping[str, Any]) -> "Table":
     from sparsebench.datasets import table_cells
-    from sparsebench.datasets.table_layout import Hints
+    from sparsebench.datasets.table_heading import Hints
 
     if format == "parquet":
         return table_cells.from_parquet(path)

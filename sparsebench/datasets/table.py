@@ -14,8 +14,8 @@ from sparsebench.core.parameters import Column
 from sparsebench.core.problem import Data
 from sparsebench.datasets.labels import against_the_rest
 from sparsebench.datasets.table_cells import Table
-from sparsebench.datasets.table_layout import is_numeric
 from sparsebench.datasets.table_values import Factor, factor, is_plain, numbers, text_of
+from sparsebench.datasets.table_words import is_numeric
 
 _NAMES_AN_INDEX = re.compile(
     r"(.*[ ._])?(#|id|idx|nr|n°|nº|№)\.?|row([ ._]?names?)?|index|unnamed: \d+|\.\.\.1|__index_level_0__"

@@ -14,16 +14,9 @@ import pandas as pd
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.datasets import files
-from sparsebench.datasets.table_layout import (
-    BLANKS,
-    SPACES,
-    Hints,
-    Layout,
-    find_layout,
-    is_numeric,
-    lines_of,
-    split,
-)
+from sparsebench.datasets.table_heading import Hints
+from sparsebench.datasets.table_layout import BLANKS, Layout, find_layout, lines_of
+from sparsebench.datasets.table_words import SPACES, is_numeric, split
 
 _QUOTED_CELL = re.compile(r'(?<![^,;|\s])"[^"\r\n]*"')
 _OTHER = {".": ",", ",": "."}

@@ -12,7 +12,7 @@ import pandas as pd
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
 from sparsebench.datasets.table_cells import NUMBERS, PLAIN, Table
-from sparsebench.datasets.table_layout import is_missing
+from sparsebench.datasets.table_words import is_missing
 
 _MOST_LEVELS = 100
 _MOST_LEVELS_PER_ROW = 0.6

@@ -1,0 +1,178 @@
+"""Tell a table's header, units, title and closing lines from its rows."""
+
+import logging
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from sparsebench.core.errors import InputError
+from sparsebench.datasets.table_words import SPACES, is_numeric, is_word
+
+SAMPLE_COLUMNS = 200
+_UNIT = re.compile(
+    r"[(\[].*|[-–]?|.*[/°%²³^].*|[GMkcmµμunp]?([msglLVAWJNKM]|Hz|Pa|mol|eV|Ohm|Ω)"
+    r"|h|min|yr|years?|days?|counts?|a\.u\.|deg|rad|ppm"
+)
+
+
+class Hints(NamedTuple):
+    """What the user has said of the layout. `names` are columns that the header should have."""
+
+    names: list[str]
+    delimiter: str | None = None
+    header: bool | None = None
+    skip: int | list[int] | None = None
+
+
+class Heading:
+    """Tells a header, its units and a title from the data. A row that may be data is never skipped."""
+
+    def __init__(self, rows: list[list[str]], delimiter: str, path: Path) -> None:
+        self.rows, self.delimiter, self._path = rows, delimiter, path
+        with_numbers = [row for row in rows if any(map(is_numeric, row))]
+        if not with_numbers and len(rows) < 3:
+            raise InputError(f"{path}: found no numbers in it")
+        self.width = Counter(map(len, with_numbers or rows)).most_common(1)[0][0]
+        full = [row for row in with_numbers or rows if len(row) >= self.width]
+        self._typical = full[len(full) // 2 :]
+        columns = list(zip(*self._typical, strict=False))[: self.width]
+        self._used = sum(map(any, columns))
+        shown = enumerate(columns[:SAMPLE_COLUMNS])
+        self._numeric = [j for j, cells in shown if 2 * sum(map(is_numeric, cells)) >= len(cells)]
+        self._worded = [
+            j
+            for j, cells in enumerate(columns[:SAMPLE_COLUMNS])
+            if any(cells) and j not in self._numeric
+        ]
+
+    def _has_values(self, row: list[str]) -> bool:
+        """Whether it holds a number, or a word that another row has in the same column."""
+        others = [other for other in self.rows if other is not row and len(other) >= self.width]
+        shared = (
+            is_word(row[j]) and any(other[j] == row[j] for other in others)
+            for j in self._worded
+            if len(row) >= self.width
+        )
+        return any(map(is_numeric, row[:SAMPLE_COLUMNS])) or any(shared)
+
+    def is_header(self, row: list[str]) -> bool:
+        if self._has_values(row) or sum(map(bool, row)) < self._used - 1:
+            return False
+        over_numbers = (
+            [row[j] for j in self._numeric] if len(row) >= self.width and self._numeric else row
+        )
+        # The column of row labels that pandas writes has no name.
+        needed = (len(self._numeric) or self._used) - (not row[0] and len(row) == self.width == 2)
+        return sum(map(is_word, over_numbers)) >= min(2, max(needed, 1))
+
+    def _is_units(self, row: list[str]) -> bool:
+        """For a row below a header. A dash stands for no unit; other stand-ins are missing data."""
+        cells = [row[j] for j in self._numeric if j < len(row) and row[j] not in ("", "-", "–")]
+        return bool(cells) and all(map(is_word, cells)) and not self._has_values(row)
+
+    def is_text(self, row: list[str], is_below: bool = False) -> bool:
+        """Whether this is a title or a closing line, and not a damaged row."""
+        filled = [cell for cell in row if cell] or [""]
+        words, numbers = sum(map(is_word, filled)), sum(map(is_numeric, filled))
+        is_phrase = " " in filled[0] or filled[0].endswith(":")
+        if not is_word(filled[0]) or (is_below and 0 in self._worded and self._has_values(row)):
+            return False
+        if len(filled) == self._used:
+            return self.delimiter == SPACES and words == len(filled) > 1 and bool(self._numeric)
+        could_be_cut_short = (
+            is_below and 0 in self._worded and not is_phrase and len(filled) < self._used
+        )
+        return (words > numbers or (is_phrase and words == numbers)) and not could_be_cut_short
+
+    def find(self, hints: Hints) -> tuple[list[str], int]:
+        """The header, if any, and the first row of data."""
+        rows = self.rows
+
+        def is_clean(row: list[str]) -> bool:
+            numbers = len(row) >= self.width and all(is_numeric(row[j]) for j in self._numeric)
+            return numbers and self._has_values(row)
+
+        clean = next((i for i, row in enumerate(rows) if is_clean(row)), len(rows) - 1)
+        headers = (
+            [i for i in range(clean) if self.is_header(rows[i])]
+            if hints.header is not False
+            else []
+        )
+        if not self._numeric:  # a row of words that are found nowhere else may still be data
+            headers = headers[:1]
+        if headers:
+            first = headers[-1] + 1
+            first += first < clean and self._is_units(rows[first])
+            return self._names_among(headers, first, hints.names), first
+        first = 0
+        while first < clean and hints.header is not False and self.is_text(rows[first]):
+            first += 1
+        while first < clean and self.is_text(rows[first]) and len(rows[first]) != self.width:
+            first += 1
+        if hints.header or (hints.header is None and self._counts_columns(first)):
+            return rows[first], first + 1
+        return [], first
+
+    def _names_among(self, headers: list[int], first: int, wanted: list[str]) -> list[str]:
+        """Several rows of words are a title and a header, or a header and its units."""
+        rows = self.rows
+        named = [
+            i for i in headers if set(wanted) <= {cell.casefold() for cell in rows[i]}
+        ] or headers
+        units = sum(_UNIT.fullmatch(cell) is not None for cell in rows[named[-1]])
+        has_units = len(named) > 1 and len(rows[named[-2]]) == len(rows[named[-1]]) < 2 * units
+        chosen = named[-2] if has_units else named[-1]
+        for row in rows[chosen + 1 : first]:
+            logging.getLogger(__name__).info(
+                "%s: read %r as units", self._path, ", ".join(row)[:80]
+            )
+        return rows[chosen]
+
+    def _counts_columns(self, place: int) -> bool:
+        """Whether this is a header of consecutive numbers, such as pandas gives unnamed columns."""
+        row = self.rows[place]
+        numbers = [cell for cell in row if is_numeric(cell)]
+        if len(numbers) < 2 or not numbers[0].isdecimal():
+            return False
+        first = int(numbers[0])
+        if numbers != [str(first + i) for i in range(len(numbers))]:
+            return False
+        if len(numbers) < len(row):
+            is_a_level = any(other[-1:] == row[-1:] for other in self.rows[place + 1 :])
+            return first == 0 and (not row[0] or (is_word(row[-1]) and not is_a_level))
+        if first == 0 and len(row) >= 5:
+            return True
+        columns = zip(*self.rows[place + 1 :], strict=False)
+        fractional = [not any(cell.lstrip("-").isdecimal() for cell in cells) for cells in columns]
+        if any(fractional) and (first == 0 or (all(fractional) and len(row) > 2)):
+            raise InputError(
+                f"{self._path}: the first row, {', '.join(row[:9])}, may be a header or data; "
+                "set `header: true` or `header: false`"
+            )
+        return False
+
+    def aligned(self, names: list[str], first: int, last_line: str) -> list[str]:
+        """A name for each column from the left, or none if this was only a title."""
+        while len(names) > self.width and not names[-1]:
+            names = names[:-1]
+        if names and len(names) < self.width and any(self._typical[-1][len(names) :]):
+            # R gives its row names no heading, and quotes them unless told not to.
+            is_quoted, is_one_short = (
+                last_line.lstrip().startswith('"'),
+                len(names) == self.width - 1,
+            )
+            labels = [row[0] for row in self.rows[first:]]
+            counts = labels[:3] == ["1", "2", "3"]
+            if is_one_short and (
+                is_quoted or 0 in self._worded or (counts and self.delimiter not in " ,")
+            ):
+                return ["", *names]
+            if self.delimiter == SPACES and not counts:
+                return []
+            raise InputError(
+                f"{self._path}: the header has {len(names)} names, but the rows have {self.width} values; "
+                "is the separator also used inside numbers? If it is a title, or the first column has no "
+                "name, pass over it with `skip:`, and choose `columns:` by position"
+            )
+        return [] if len(names) > self.width and self.delimiter == SPACES else names
