@@ -17,6 +17,7 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.imports import load_module
 
 _BLOCK_BYTES = 2**22
+_END_BYTES, _END_LINES = 2**19, 12
 _SUSPECT_EXPANSION = 25  # of the first block, for which the decompressor has read well ahead
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -88,6 +89,20 @@ def text(path: Path) -> str:
         raise InputError(f"{path}: this is not a text file, nor one of the formats that are read")
     # They are ranked by how much they look like prose, which says little about a table.
     return str(max(readings, key=lambda one: one.encoding == "utf_8" and one.multi_byte_usage > 0))
+
+
+def ends(path: Path) -> str | None:
+    """The first and last lines of a large, uncompressed file, joined. They must be UTF-8."""
+    with reading(path), open(path, "rb") as file:
+        size = path.stat().st_size
+        if size < 2 * _END_BYTES or opener_for(path) is not open:
+            return None
+        limits.require_text(size, size, path)
+        head = file.read(_END_BYTES).rpartition(b"\n")[0]
+        file.seek(size - _END_BYTES)
+        tail = file.read().partition(b"\n")[2]
+    has_enough = head.count(b"\n") >= _END_LINES and tail.strip()
+    return (head + b"\n" + tail).decode("utf-8-sig") if has_enough else None
 
 
 def text_chunks(path: Path, size: int = _BLOCK_BYTES) -> Iterator[tuple[str, float]]:

@@ -1,5 +1,6 @@
 """Have pandas parse a table's cells: from text, from a spreadsheet or from Parquet."""
 
+import contextlib
 import io
 import logging
 import re
@@ -88,23 +89,47 @@ class _Window(io.TextIOBase):
 
 
 def from_text_file(path: Path, hints: Hints, mark: str | None) -> Table:
-    text = files.text(path)
-    is_verbatim = text.isascii() and len(text) == path.stat().st_size
-    return _from_text(text, path, hints, mark, is_verbatim and files.opener_for(path) is open)
+    with contextlib.suppress(ValueError):  # the whole text will show what is wrong
+        if (table := _of_numbers_alone(path, hints, mark)) is not None:
+            return table
+    return _from_text(files.text(path), path, hints, mark)
 
 
-def _from_text(text: str, path: Path, hints: Hints, mark: str | None, is_verbatim: bool) -> Table:
-    """`is_verbatim` says that the file's bytes are this text's characters."""
+def _of_numbers_alone(path: Path, hints: Hints, mark: str | None) -> Table | None:
+    """A large file of a heading and full rows of numbers, or None if it is anything else.
+
+    Its two ends give the layout, and pandas reads the file itself, on several cores.
+    """
+    is_usual = not hints.skip and (hints.delimiter or ",").isascii()
+    if not is_usual or (text := files.ends(path)) is None:
+        return None
+    layout = find_layout(text, path, hints)
+    above, below = text[: layout.first.start], text[layout.end :]
+    # pandas would count these lines otherwise.
+    is_irregular = '"' in _QUOTED_CELL.sub("", above) or "\r" in above.replace("\r\n", "")
+    width = len(split(layout.first.text, layout.delimiter))
+    if is_irregular or below.strip() or not 1 < width == len(layout.names):
+        return None
+    mark = mark or _decimal_mark(layout, path)
+    frame = _parse(layout, mark, width, path)
+    are_numbers = all(dtype.kind in "fi" for dtype in frame.dtypes)
+    if not are_numbers or not frame.index.equals(pd.RangeIndex(len(frame))):
+        return None
+    if frame.isna().any(axis=None):
+        return None
+    frame.index += layout.first.number
+    return Table(path, layout.names, layout.has_header, frame, mark)
+
+
+def _from_text(text: str, path: Path, hints: Hints, mark: str | None) -> Table:
     if hints.delimiter and not hints.delimiter.isascii():  # which pandas's quick parser needs
         text, hints = text.replace(hints.delimiter, "\t"), hints._replace(delimiter="\t")
     layout = find_layout(text, path, hints)
     mark, width = mark or _decimal_mark(layout, path), len(layout.names)
-    first_width = len(split(layout.first.text, layout.delimiter))
-    on_disk = path if is_verbatim and layout.text is text and _can_skip_to_rows(layout) else None
     try:
-        frame = _parse(layout, mark, max(width, first_width), on_disk)
+        frame = _parse(layout, mark, max(width, len(split(layout.first.text, layout.delimiter))))
     except pd.errors.ParserError:
-        frame = _parse(layout, mark, _widest_row(layout, path), None)
+        frame = _parse(layout, mark, _widest_row(layout, path))
     frame.index += layout.first.number
     table = Table(
         path, layout.names, layout.has_header, _without_empty_rows(frame), mark, layout.last_heading
@@ -113,22 +138,15 @@ def _from_text(text: str, path: Path, hints: Hints, mark: str | None, is_verbati
     return table
 
 
-def _can_skip_to_rows(layout: Layout) -> bool:
-    """Whether pandas finds the same rows in the file itself, which it reads on several cores."""
-    above, below = layout.text[: layout.first.start], layout.text[layout.end :]
-    has_lone_quote = '"' in _QUOTED_CELL.sub("", above)
-    ends_lines_plainly = "\r" not in above.replace("\r\n", "")
-    return ends_lines_plainly and not has_lone_quote and below in ("", "\n", "\r\n")
-
-
-def _parse(layout: Layout, mark: str, width: int, on_disk: Path | None) -> Any:
+def _parse(layout: Layout, mark: str, width: int, file: Path | None = None) -> Any:
+    """The rows of the layout's text, or of the `file` that it is a sample of."""
     with warnings.catch_warnings():
         # It warns of columns that are partly text, whose cells we then look at.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         return pd.read_csv(
-            on_disk or _Window(layout),
+            file or _Window(layout),
             compression=None,
-            skiprows=layout.first.number - 1 if on_disk else 0,
+            skiprows=layout.first.number - 1 if file else 0,
             sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
             decimal=mark,
             header=None,
@@ -229,7 +247,7 @@ def from_spreadsheet(path: Path, sheet: str | int | None, hints: Hints, mark: st
             "%s: read the sheet %r; `sheet:` chooses another", path, title
         )
     text = cells.replace(r"[\r\n]+", " ", regex=True).to_csv(sep="\t", header=False, index=False)
-    return _from_text(text, path, hints._replace(delimiter="\t"), mark, is_verbatim=False)
+    return _from_text(text, path, hints._replace(delimiter="\t"), mark)
 
 
 def from_parquet(path: Path) -> Table:

@@ -365,11 +365,15 @@ def test_a_typeset_minus_sign(read):
     assert read("a,b,y\n34,1.5,1200.5\n29,0.5,\u22124.5\n") == [[34, 1.5, 1200.5], [29, 0.5, -4.5]]
 
 
-@pytest.mark.parametrize("title", ["", "Scan 7\n\n", '"Scan\n7"\n', 'A 5" disk\n'])
-def test_a_file_large_enough_for_several_cores_reads_the_same(load, title):
-    repeats = 130_000  # pandas divides a file of over 5 MB
-    data = load(title + "a,b,y\n" + (BODY + "\n") * repeats)
-    assert np.array_equal(np.column_stack([data.A, data.y]), np.tile(VALUES, (repeats, 1)))
-    row = title.count("\n") + 2 + 5 * repeats
-    with pytest.raises(sb.InputError, match=f"row {row}, column 2"):
-        load(title + "a,b,y\n" + (BODY + "\n") * repeats + "1,oops,3\n" + BODY)
+@pytest.mark.parametrize(
+    ("title", "middle"),
+    [("", ""), ("Scan 7\n\n", ""), ('"Scan\n7"\n', ""), ('A 5" disk\n', ""), ("", "\n# 1,2,3\n")],
+)
+def test_a_file_large_enough_for_several_cores_reads_the_same(load, title, middle):
+    repeats = 70_000  # pandas divides a file of over 5 MB
+    top, half = title + "a,b,y\n", BODY * repeats
+    data = load(top + half + middle + half)
+    assert np.array_equal(np.column_stack([data.A, data.y]), np.tile(VALUES, (2 * repeats, 1)))
+    for damaged in "1,oops,3", "1,,3", "1,2,3,4":
+        with pytest.raises(sb.InputError, match=f"row {top.count(chr(10)) + 4 * repeats + 1}, col"):
+            load(f"{top}{half}{damaged}\n{half}")
