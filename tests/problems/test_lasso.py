@@ -188,7 +188,7 @@ def test_extra_memory_stays_below_one_copy(order):
 def test_a_path_needs_no_cold_solve_and_keeps_the_given_order(shape, store, monkeypatch):
     A, y, lam_max = regression(*shape, rho=1)
     cold = sum(sb.lasso(store(A), y, lam).iterations for lam in np.geomspace(1, 0.01, 40) * lam_max)
-    monkeypatch.delattr("sparsebench.problems.regression.api._solve")
+    monkeypatch.delattr("sparsebench.problems.regression.api.solve_posed")
     lams = np.random.default_rng(0).permutation(np.geomspace(1, 0.01, 40)) * lam_max
     path = sb.lasso_path(store(A), y, lams)
     assert (path.lams == lams).all()

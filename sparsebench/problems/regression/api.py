@@ -1,5 +1,6 @@
 """`lasso`, `logistic` and their paths."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,9 @@ from sparsebench.problems.regression.certificate import UNKNOWN
 from sparsebench.problems.regression.evaluators import ByPasses, own_copy
 from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.options import Options, pose
-from sparsebench.problems.regression.path import Path
+from sparsebench.problems.regression.path import Grid, Path
 from sparsebench.problems.regression.problem import Regression, certificate_in
+from sparsebench.problems.regression.solutions import Solutions
 
 _DEFAULT = "working-set"
 _GRID_POINTS = 100
@@ -85,7 +87,7 @@ def lasso(
     given = Options(intercept, weights, penalty_weights, l2, positive, groups, standardize, x0)
     problem = pose(A, y, Squared, given, tol)
     problem.lam = as_number(lam, "lam")
-    return _solve(problem, solver, options, max_iterations)
+    return solve_posed(problem, solver, options, max_iterations)
 
 
 def lasso_path(
@@ -141,7 +143,7 @@ def logistic(
     given = Options(intercept, weights, penalty_weights, l2, positive, groups, standardize, x0)
     problem = pose(A, y, Logistic, given, tol)
     problem.lam = as_number(lam, "lam")
-    return _solve(problem, solver, options, max_iterations)
+    return solve_posed(problem, solver, options, max_iterations)
 
 
 def logistic_path(
@@ -166,24 +168,33 @@ def logistic_path(
     return solve_path(pose(A, y, Logistic, given, tol), lams, solver, options)
 
 
-def _solve(
-    problem: Regression, solver: SolverChoice, options: dict[str, Any], max_iterations: int
+def solve_posed(
+    problem: Regression,
+    solver: SolverChoice = _DEFAULT,
+    options: dict[str, Any] | None = None,
+    max_iterations: int = MAX_ITERATIONS,
 ) -> RegressionResult:
     if solver != _DEFAULT:  # the default finds out during its first pass
         require_finite(problem.A, "A")
     known = LOGISTIC_SOLVERS if isinstance(problem.loss, Logistic) else SOLVERS
     x, scores, converged, iterations = solve(
-        problem, choose(solver, known), options, max_iterations
+        problem, choose(solver, known), options or {}, max_iterations
     )
     intercept = scores["intercept"] if "intercept" in scores else problem.intercept_at(x)
     return RegressionResult(x, scores["gap"], scores["objective"], converged, iterations, intercept)
 
 
+def top_of_grid(problem: Regression) -> float:
+    """`lam_max`, by a compiled pass that also checks that A is finite."""
+    at_zero = ByPasses(problem := own_copy(problem))
+    return (
+        problem.lam_max() if problem.penalty.unpenalised_slots else float(at_zero.pressures.max())
+    )
+
+
 def default_grid(problem: Regression) -> Array:
     depth = _WIDE_GRID_DEPTH if problem.design.n < problem.design.p else _GRID_DEPTH
-    at_zero = ByPasses(problem)  # which also checks that A is finite
-    top = problem.lam_max() if problem.penalty.unpenalised_slots else at_zero.pressures.max()
-    return top * np.geomspace(1, depth, _GRID_POINTS)
+    return top_of_grid(problem) * np.geomspace(1, depth, _GRID_POINTS)
 
 
 def solve_path(
@@ -200,34 +211,39 @@ def solve_path(
     as_number(float(lams.min()), "each of lams")
     limits.require_dense(len(lams) * problem.size, "the path", "ask for fewer values of λ")
     order = np.argsort(-lams, kind="stable")
-    descending, x = lams[order], np.zeros((len(lams), *problem.shape))
-    certificates, iterations, converged = [UNKNOWN] * len(lams), 0, True
-    intercepts = np.zeros((len(lams), *problem.shape[1:]))
-    is_default = solver == _DEFAULT and not options and max_iterations == MAX_ITERATIONS
-    if warm := int(np.count_nonzero(lams)) if is_default else 0:
-        path = Path(problem, descending[:warm], x[:warm], intercepts)
+    path = Path(problem, Grid(lams[order], np.full(len(lams), problem.l2)))
+    if solver == _DEFAULT and not options and max_iterations == MAX_ITERATIONS:
         path.solve()
-        certificates[:warm], iterations = path.certificates, path.iterations
-    objective, gap, _ = np.array(certificates).T.copy()
-    for i in [i for i, found in enumerate(certificates) if not found.error <= problem.tol]:
-        problem.lam = float(descending[i])
-        if i and descending[i] == descending[i - 1]:
-            for column in x, objective, gap, intercepts:
-                column[i] = column[i - 1]
-        # The path's own check may have been short of digits.
-        elif i < warm and (direct := certificate_in(problem.score(x[i]))).error <= problem.tol:
-            objective[i], gap[i] = direct.objective, direct.gap
-        else:
-            cold = _solve(problem, solver, options, max_iterations)
-            x[i], objective[i], gap[i], intercepts[i] = (
-                cold.x,
-                cold.objective,
-                cold.gap,
-                cold.intercept,
-            )
-            iterations += cold.iterations
-            converged &= cold.converged
+    found = completed(path, solver, options, max_iterations)
     rank = np.argsort(order)
-    if (np.diff(rank) != 1).any():
-        x, objective, gap, intercepts = x[rank], objective[rank], gap[rank], intercepts[rank]
-    return PathResult(lams.copy(), x, gap, objective, converged, iterations, intercepts)
+    objective, gap, _ = found.certificates[rank].T.copy()
+    x, intercepts = found.whole(rank), found.intercepts[rank]
+    return PathResult(lams.copy(), x, gap, objective, found.converged, found.iterations, intercepts)
+
+
+def completed(
+    path: Path,
+    solver: SolverChoice = _DEFAULT,
+    options: dict[str, Any] | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+) -> Solutions:
+    """The path's solutions, with a solve from scratch at each λ that it has not certified."""
+    problem, found = own_copy(path.problem), path.found
+    for i in np.flatnonzero(~path.is_solved).tolist():
+        problem.set_penalty(path.lams[i], path.l2s[i])
+        if i and (path.lams[i], path.l2s[i]) == (path.lams[i - 1], path.l2s[i - 1]):
+            for by_lam in found.X, found.intercepts, found.certificates:
+                by_lam[i] = by_lam[i - 1]
+            continue
+        # The path's own check may have been short of digits.
+        was_tried = found.certificates[i, 1] < math.inf
+        direct = certificate_in(problem.score(found.whole(i))) if was_tried else UNKNOWN
+        if direct.error <= problem.tol:
+            found.certificates[i] = direct
+            continue
+        cold = solve_posed(problem, solver, options, max_iterations)
+        found.put(i, cold.x)
+        found.intercepts[i], found.certificates[i, :2] = cold.intercept, (cold.objective, cold.gap)
+        found.iterations += cold.iterations
+        found.converged &= cold.converged
+    return found

@@ -62,6 +62,34 @@ def certify(
     return Certificate(objective, max(gap, 0.0), violation)
 
 
+def certify_lassos(
+    losses: Array, penalty: Penalty, lams: Array, l2s: Array, support: Selection, X: Array, C: Array
+) -> tuple[Array, Array]:
+    """`certify` for each row of X at once, for the squared loss and ℓ₁ on every column.
+
+    C holds Aᵀr over all the columns, and is overwritten. Returns a certificate and the pressures for
+    each row. A ridge term is taken as more rows of a Lasso.
+    """
+    ridges = 0.5 * l2s * np.einsum("ij,ij->i", X, X)
+    C[:, support.columns] = inside = C[:, support.columns] - l2s[:, None] * X
+    pressures = penalty.pressures(C, penalty.everything)
+    shrinks = lams / np.maximum(pressures.max(axis=1), lams)
+    values = lams * (np.abs(X) * penalty.weights_of(support)).sum(axis=1)
+    smooth, alignments = losses + ridges, np.einsum("ij,ij->i", X, inside)
+    gaps = smooth * (1 - shrinks) ** 2 + values - shrinks * alignments
+    objectives, violations = smooth + values, 1 / shrinks - 1
+    for i in np.flatnonzero(objectives > _INFLATED * losses):
+        c, loss = inside[i] + penalty.l2 * X[i], losses[i] or objectives[i]
+        violations[i] = max(violations[i], _excess_size(penalty, lams[i], support, X[i], c, loss))
+    return np.column_stack((objectives, np.maximum(gaps, 0.0), violations)), pressures
+
+
+def errors_of(certificates: Array) -> Array:
+    """`Certificate.error` of each row."""
+    objectives, gaps, violations = certificates.T
+    return np.maximum(gaps / np.where(objectives > 0, objectives, np.inf), violations**2)
+
+
 def _with_ridge(
     fit: Fit, penalty: Penalty, lam: float, support: Selection, x: Array, c: Array,
     pressures: Array, value: float,

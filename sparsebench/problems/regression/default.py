@@ -90,7 +90,7 @@ def evaluator_for(problem: Regression, solves: int) -> Evaluator:
     decades = math.log10(max(peak(by_passes.pressures) / problem.lam, 1.0))
     saved = _PASSES_PER_SOLVE * (solves + 1) + _PASSES_PER_DECADE * min(decades, 3)
     pays = design.gram_cost() < saved * by_passes.cost and gram_pays(design.A)
-    return ByGram(by_passes) if pays else by_passes
+    return ByGram(problem, design.gram(), by_passes.c, by_passes.fit.value) if pays else by_passes
 
 
 def using_threads(problem: Regression) -> contextlib.AbstractContextManager[Any]:

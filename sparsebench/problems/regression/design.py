@@ -80,16 +80,21 @@ class Design:
                 c, sums, squares = self._sums(r)
             means = means + sums / total
             squares = np.maximum(squares - sums * (sums / total), 0.0)
-        norms, factors = np.sqrt(squares), None
+        about_mean = norms = np.sqrt(squares)
+        if self.standardized and not self.centred:
+            about_mean = type(self)(self.A, self.weights, centred=True).moments.norms
+        factors = self.adopt(means, norms, about_mean).factors
+        return c if factors is None else c * factors
+
+    def adopt(self, means: Array, norms: Array, norms_about_mean: Array) -> Moments:
+        """Set the moments from those of the columns before scaling."""
+        factors = None
         if self.standardized:
-            about_mean = norms
-            if not self.centred:
-                about_mean = type(self)(self.A, self.weights, centred=True).moments.norms
-            deviations = about_mean / np.sqrt(self.total_weight)
+            deviations = norms_about_mean / np.sqrt(self.total_weight)
             factors = 1 / np.where(deviations > 0, deviations, 1.0)
-            c, norms = c * factors, norms * factors
+            norms = norms * factors
         self._moments = Moments(means, norms, factors)
-        return c
+        return self._moments
 
     def times(self, columns: Index, x: Array) -> Array:
         """The product of these columns with x, which is a vector or has a column per task."""

@@ -3,6 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -55,8 +56,8 @@ class Evaluator(ABC):
         """Make c and the pressures exact for these groups, and for all that may be above `lam`."""
 
     @abstractmethod
-    def visit(self, support: Selection, X: Array) -> tuple[list[Fit], Array]:
-        """The fit and c at each row of X, for one task. The last row becomes the iterate."""
+    def visit(self, support: Selection, X: Array) -> tuple[Array, Array]:
+        """The squared loss and c at each row of X, for one task. The last becomes the iterate."""
 
     @abstractmethod
     def hessian(self, single: bool) -> Hessian:
@@ -65,6 +66,10 @@ class Evaluator(ABC):
     def is_reliable(self, support: Selection, x: Array, objective: float) -> bool:
         """Whether the rounding of this evaluation is small next to the tolerance."""
         return True
+
+    def are_reliable(self, support: Selection, X: Array, objectives: Array, lams: Array) -> Array:
+        """`is_reliable` for each row of X."""
+        return np.ones(len(X), bool)
 
     def _set(self, c: Array) -> None:
         everything = self.penalty.everything
@@ -125,15 +130,16 @@ class ByPasses(Evaluator):
             self.pressures[doubtful] = self.penalty.pressures(c, part)
             self._doubts[doubtful] = 0.0
 
-    def visit(self, support: Selection, X: Array) -> tuple[list[Fit], Array]:
-        used = X.any(axis=0)
-        Z = np.ascontiguousarray(self.design.times(support.columns[used], X.T[used]).T)
-        fits = [self.problem.loss.fit(z) for z in Z]
-        C = np.ascontiguousarray(self.design.correlate(np.array([fit.r for fit in fits]).T).T)
-        self.fit = fits[-1]
+    def visit(self, support: Selection, X: Array) -> tuple[Array, Array]:
+        used, loss = X.any(axis=0), self.problem.loss
+        assert isinstance(loss, Squared)
+        Z = self.design.times(support.columns[used], X.T[used])
+        losses, R = loss.fit_many(Z)
+        C = np.ascontiguousarray(self.design.correlate(R).T)
+        self.fit = loss.fit(Z[:, -1])
         self._set(C[-1].copy())
         self._doubts[:] = 0.0
-        return fits, C
+        return losses, C
 
     def hessian(self, single: bool) -> Hessian:
         if isinstance(self.design, SparseDesign):
@@ -152,56 +158,56 @@ class ByPasses(Evaluator):
 class ByGram(Evaluator):
     """For the squared loss on tall data: once AᵀA is known, A itself is never read again."""
 
-    def __init__(self, at_zero: ByPasses) -> None:
-        super().__init__(at_zero.problem)
-        self.fit, self.c, self.pressures = at_zero.fit, at_zero.c, at_zero.pressures
-        self._at_zero, self._loss_at_zero = self.c, self.fit.value
-        self.gram = self.design.gram()
+    def __init__(self, problem: Regression, gram: Array, c: Array, loss: float) -> None:
+        """c and the loss are those at x = 0."""
+        super().__init__(problem)
+        self.gram, self._at_zero, self._loss_at_zero = gram, c, loss
+        self.fit = SquaredFit(loss)
+        self._set(c)
         self.cost = 0.2 * self.design.p * self.problem.size
 
     def move(self, support: Selection, x: Array, fit: Fit | None = None) -> None:
         c = self._at_zero - self.gram.take(support.columns, 0).T.dot(x)
-        self.fit = self._fit(support, x, c)
+        explained = 0.5 * float(np.vdot(x, (self._at_zero + c)[support.columns]))
+        self.fit = SquaredFit(max(self._loss_at_zero - explained, 0.0))
         self._set(c)
 
-    def visit(self, support: Selection, X: Array) -> tuple[list[Fit], Array]:
+    def visit(self, support: Selection, X: Array) -> tuple[Array, Array]:
         C = self._at_zero - X @ self.gram[support.columns]
-        fits = [self._fit(support, x, c) for x, c in zip(X, C, strict=True)]
-        self.fit = fits[-1]
-        self._set(C[-1])
-        return fits, C
-
-    def _fit(self, support: Selection, x: Array, c: Array) -> Fit:
-        explained = 0.5 * float(np.vdot(x, (self._at_zero + c)[support.columns]))
-        return SquaredFit(max(self._loss_at_zero - explained, 0.0))
+        explained = 0.5 * np.einsum("ij,ij->i", X, (self._at_zero + C)[:, support.columns])
+        losses = np.maximum(self._loss_at_zero - explained, 0.0)
+        self.fit = SquaredFit(float(losses[-1]))
+        self._set(C[-1].copy())
+        return losses, C
 
     def hessian(self, single: bool) -> Hessian:
         return KnownHessian(self.design, self.gram)
 
     def is_reliable(self, support: Selection, x: Array, objective: float) -> bool:
-        return gram_is_reliable(
-            self.problem, self._norms, self._loss_at_zero, support, x, objective
-        )
+        terms = self._norms[support.columns].dot(np.abs(x) if x.ndim == 1 else np.abs(x).sum(1))
+        return bool(self._is_reliable(terms, objective, self.problem.lam))
+
+    def are_reliable(self, support: Selection, X: Array, objectives: Array, lams: Array) -> Array:
+        return self._is_reliable(np.abs(X) @ self._norms[support.columns], objectives, lams)
+
+    def _is_reliable(self, terms: Any, objective: Any, lam: Any) -> Any:
+        size = math.sqrt(2 * self._loss_at_zero) + terms
+        return gram_is_reliable(self.problem, self._norms, size, objective, lam)
 
     @functools.cached_property
     def _norms(self) -> Array:
         return np.sqrt(self.gram.diagonal())
 
 
-def gram_is_reliable(
-    problem: Regression,
-    norms: Array,
-    loss_at_zero: float,
-    support: Selection,
-    x: Array,
-    objective: float,
-) -> bool:
-    """With AᵀA, a residual is a difference of large terms, and their rounding goes unseen."""
-    terms = norms[support.columns].dot(np.abs(x) if x.ndim == 1 else np.abs(x).sum(axis=1))
-    size, everything = math.sqrt(2 * loss_at_zero) + float(terms), problem.penalty.everything
+def gram_is_reliable(problem: Regression, norms: Array, size: Any, objective: Any, lam: Any) -> Any:
+    """With AᵀA, a residual is a difference of large terms, and their rounding goes unseen.
+
+    `size` is ‖y‖ + Σ ‖aⱼ‖|xⱼ|. The last three arguments may have an entry for each of several x.
+    """
+    everything = problem.penalty.everything
     noise = _GRAM_ROUNDING * size * (_CENTRING_LOSS if problem.intercept else 1)
     reach = peak(problem.penalty.pressures(norms[everything.columns], everything))
-    return noise * size <= problem.tol * objective and noise * reach <= problem.tol * problem.lam
+    return (noise * size <= problem.tol * objective) & (noise * reach <= problem.tol * lam)
 
 
 @jit

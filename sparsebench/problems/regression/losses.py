@@ -99,6 +99,14 @@ class Squared(Loss):
         r.setflags(write=False)  # as y is, so that kernels are compiled for one type
         return SquaredFit(0.5 * float(np.vdot(r, errors)), r, intercept)
 
+    def fit_many(self, Z: Array) -> tuple[Array, Array]:
+        """The value and r at each column of Z, for one task."""
+        errors = self.target[:, None] - Z
+        if self.has_intercept:
+            errors -= self.mean(errors)
+        R = errors if self.weights is None else by_row(self.weights, errors)
+        return 0.5 * np.einsum("ij,ij->j", R, errors), R
+
 
 class LogisticFit(Fit):
     def __init__(self, loss: "Logistic", z: Array, intercept: float) -> None:

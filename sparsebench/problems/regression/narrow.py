@@ -3,6 +3,8 @@
 Choosing a working set would take several times as long as this.
 """
 
+import math
+
 import numpy as np
 
 from sparsebench.core.arrays import Array
@@ -52,7 +54,8 @@ def solve_narrow(problem: Regression) -> tuple[Array, Certificate] | None:
     )
     fit, pressures = SquaredFit(max(zero.value - explained, 0.0)), penalty.pressures(c, everything)
     found = certify(fit, penalty, problem.lam, everything, x, c, pressures)
-    is_reliable = gram_is_reliable(problem, norms, zero.value, everything, x, found.objective)
+    size = math.sqrt(2 * zero.value) + float(norms.dot(np.abs(x)))
+    is_reliable = gram_is_reliable(problem, norms, size, found.objective, problem.lam)
     return (x, found) if is_reliable and found.error <= problem.tol else None
 
 

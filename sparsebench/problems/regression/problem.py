@@ -120,6 +120,11 @@ class Regression(Problem):
     def refit_of_all(self) -> Refit:
         return Refit(self.design, self.loss, self.penalty, np.arange(self.design.p))
 
+    def set_penalty(self, lam: float, l2: float) -> None:
+        """This changes the `penalty` object too."""
+        self.lam = float(lam)
+        self.l2 = self.penalty.l2 = float(l2)
+
     def without_groups(self) -> "Regression":
         penalty = by_columns(self.shape, None, self.l2, self.positive)
         return Regression(self.design, self.loss, penalty, self.lam, self.tol, self.x0)
@@ -283,16 +288,16 @@ class Regression(Problem):
     def solved(self, scores: Scores) -> bool:
         return certificate_in(scores).error <= self.tol
 
-    def intercept_at(self, x: Array, fit: Fit | None = None) -> Any:
-        """In the data's units, as x is. With several tasks, each has its own."""
+    def intercept_at(self, x: Array, fit: Fit | None = None, columns: Index = EVERY) -> Any:
+        """In the data's units, as x is, which is given over `columns`. Each task has its own."""
         if not self.intercept:
             return np.zeros(self.shape[1:]) if x.ndim > 1 else 0.0
         design = self.design
         if isinstance(self.loss, Squared):
-            found = self.loss.level - design.moments.means @ x
+            found = self.loss.level - design.moments.means[columns] @ x
         else:
-            fit = fit or self.loss.fit(design.times(EVERY, self.scaled(x)))
-            found = fit.intercept - (0.0 if design.shifts is None else design.shifts @ x)
+            fit = fit or self.loss.fit(design.times(columns, self.scaled(x, columns)))
+            found = fit.intercept - (0.0 if design.shifts is None else design.shifts[columns] @ x)
         return found if x.ndim > 1 else float(found)
 
     def optimum(self) -> Optimum | None:

@@ -38,6 +38,7 @@ class Quadratic(Subsolver):
         self._descent_has_failed = False
         self._factor = Factor(np.empty((0, 0)), np.empty(0, np.int64), 0)
         self._factor_edition = hessian.edition
+        self._factor_ridge = penalty.l2
 
     def improve(self, members: Selection, x: Array, c: Array, fit: Fit, request: Request) -> None:
         self.hessian.cover(members.columns)
@@ -57,7 +58,7 @@ class Quadratic(Subsolver):
         if may_descend and self._descend_on_gram(members, x, c, request, spare_sweeps):
             return
         goal = request.goal if size < max(spare_sweeps, _ALWAYS_EXACT) else request.enough
-        self.follow(members, x, c, np.array([[request.lam, goal]]))
+        self.follow(members, x, c, np.array([[request.lam, self._penalty.l2, goal]]))
 
     def _terms(self, members: Selection, lam: float) -> L1:
         penalty, diagonal = self._penalty, self.hessian.diagonal
@@ -121,7 +122,7 @@ class Quadratic(Subsolver):
         return done
 
     def follow(self, members: Selection, x: Array, c: Array, stops: Array) -> Array | None:
-        """Solve by the active-set method at each stop, which is a row holding λ and the goal.
+        """Solve by the active-set method at each stop, which is a row holding λ, l2 and the goal.
 
         Returns a row for each solution, or None if the matrix was not definite.
         """
@@ -131,8 +132,9 @@ class Quadratic(Subsolver):
         if len(R) < len(G):
             R = grown(R, len(G), size)
             support = np.concatenate((support, np.empty(len(G) - len(support), np.int64)))
-        X, size = _follow(G, self._terms(members, 1.0), c, x, stops, Factor(R, support, size))
-        self._factor = Factor(R, support, max(size, 0))
+        at_one = self._terms(members, 1.0)._replace(ridge=self._factor_ridge)
+        X, size = _follow(G, at_one, c, x, stops, Factor(R, support, size))
+        self._factor, self._factor_ridge = Factor(R, support, max(size, 0)), float(stops[-1, 1])
         if size == NOT_DEFINITE:
             self.hessian.make_more_definite()
             return None
@@ -153,12 +155,16 @@ def _gram_sweep_cost(size: int) -> float:
 def _follow(
     G: Array, at_one: L1, c: Array, x: Array, stops: Array, factor: Factor
 ) -> tuple[Array, int]:
-    X, thresholds, size = np.empty((len(stops), len(x))), np.empty(len(x)), factor.size
-    penalty = L1(thresholds, at_one.ridge, at_one.signed, at_one.diagonal)
+    """`at_one` has the thresholds for λ = 1, and the ridge term that is in the factor."""
+    X, thresholds = np.empty((len(stops), len(x))), np.empty(len(x))
+    size, ridge = factor.size, at_one.ridge
     for row in range(len(stops)):
+        if stops[row, 1] != ridge:
+            size, ridge = 0, stops[row, 1]
+        penalty = L1(thresholds, ridge, at_one.signed, at_one.diagonal)
         for slot in range(len(x)):
             thresholds[slot] = stops[row, 0] * at_one.thresholds[slot]
-        size = pivot(G, penalty, c, x, stops[row, 1], Factor(factor.R, factor.support, size))
+        size = pivot(G, penalty, c, x, stops[row, 2], Factor(factor.R, factor.support, size))
         if size == NOT_DEFINITE:
             break
         vectors.copy(x, X[row])
