@@ -1,7 +1,6 @@
 """Choose a table's columns, and make a dataset of them."""
 
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,20 +13,10 @@ from sparsebench.core.parameters import Column
 from sparsebench.core.problem import Data
 from sparsebench.datasets.labels import against_the_rest
 from sparsebench.datasets.table_cells import Table
+from sparsebench.datasets.table_labels import data_columns, filled_columns
 from sparsebench.datasets.table_values import Factor, factor, is_plain, numbers, text_of
-from sparsebench.datasets.table_words import is_numeric
 
-_NAMES_AN_INDEX = re.compile(
-    r"(.*[ ._])?(#|id|idx|nr|n°|nº|№)\.?|row([ ._]?names?)?|index|unnamed: \d+|\.\.\.1|__index_level_0__"
-)
-# These also name quantities, so their values must look the part too.
-_MAY_NAME_AN_INDEX = re.compile(
-    r"(?=.)(row|sample|point|obs|observation|case|record|line|serial|s|sl)?[ ._]*"
-    r"(|id|index|n|no|num|number|names?)\.?"
-)
 _NAMES_A_TARGET = {"y", "target", "response", "label", "outcome"}
-_NAMES_A_VARIABLE = re.compile(r"([a-hp-z]|time|day|week|month|year|age|dose)([ _(\[].*|\d*)")
-_ROWS_TO_SUSPECT, _ROWS_TO_LOOK_AT = 4, 1000
 _LOG = logging.getLogger(__name__)
 
 
@@ -54,7 +43,7 @@ def read_table(table: Table, choice: Choice) -> Data:
         )
     taken = [*targets, *aside.values()]
     if choice.columns is None:
-        features = _data_columns(table, [*taken, *declared])
+        features = data_columns(table, [*taken, *declared])
     else:
         features = [_position(table, column) for column in choice.columns]
     features = [column for column in dict.fromkeys(features) if column not in taken]
@@ -104,7 +93,7 @@ def read_targets(table: Table, columns: list[int], declared: list[int], choice: 
 
 def all_as_targets(table: Table, choice: Choice) -> tuple[Array, tuple[str, ...]]:
     """For a file that holds only y."""
-    columns = _data_columns(table, [], needed=1)
+    columns = data_columns(table, [], needed=1)
     return read_targets(table, columns, [], choice), tuple(table.names[j] for j in columns)
 
 
@@ -162,64 +151,12 @@ def _position(table: Table, column: Column) -> int:
     raise InputError(f"{path}: {unknown('column', name, filter(None, names))}")
 
 
-def _filled_columns(table: Table) -> list[int]:
-    first = table.frame.iloc[0].tolist()
-    return [
-        j
-        for j, name in enumerate(table.names)
-        if name or text_of(first[j]) or any(map(text_of, table.frame[j].dropna()))
-    ]
-
-
 def _last_column(table: Table, features: list[int], taken: list[int]) -> int:
     """The target, where `columns` lists the features."""
-    last = [j for j in _filled_columns(table) if j not in taken][-1]
+    last = [j for j in filled_columns(table) if j not in taken][-1]
     unlisted = (name.casefold() for j, name in enumerate(table.names) if j not in features)
     if last in features and _NAMES_A_TARGET.intersection(unlisted):
         raise InputError(
             f"{table.path}: `columns` includes the last one; name the target with `target:`"
         )
     return features[-1] if last in features else last
-
-
-def _data_columns(table: Table, chosen: list[int], needed: int = 2) -> list[int]:
-    """Every column but empty ones and those that only number or name the rows."""
-    filled = _filled_columns(table)
-    suspects = [j for j in filled if j not in chosen and len(filled) > 1]
-    labels = [j for j in suspects if _labels_rows(table, j, j == filled[0], len(filled) > needed)]
-    for column in labels:
-        _LOG.info("%s: left out column %d, the row labels", table.path, column + 1)
-    return [j for j in filled if j not in labels]
-
-
-def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool) -> bool:
-    """True only on firm evidence. On less, the user is asked."""
-    name = table.names[column].casefold()
-    certain, likely = _NAMES_AN_INDEX.fullmatch(name), _MAY_NAME_AN_INDEX.fullmatch(name)
-    if not (certain or likely or is_first):
-        return False
-    values = [text_of(cell) for cell in table.frame[column].iloc[:_ROWS_TO_LOOK_AT].tolist()]
-    are_labels = all(re.fullmatch(r"#?\d+|\d+[-/:]\d.*|.*[^\W\deE].*", value) for value in values)
-    distinct = are_labels and len(set(values)) == len(values)
-    worded = distinct and not any(map(is_numeric, values))
-    counts = all(value.isdecimal() for value in values) and bool(
-        (np.diff(list(map(int, values))) == 1).all()
-    )
-    counts_rows = counts and values[0] in ("0", "1") and can_be_spared
-    is_unnamed = is_first and table.has_header and not name
-    if is_unnamed and (distinct or all(value.isdecimal() for value in values)):
-        return True
-    if (certain and distinct) or (likely and (counts_rows or (is_first and worded))):
-        return True
-    # R calls the row numbers X when it reads its own file again.
-    from_r = table.names[column] == "X" and "Y" not in table.names
-    is_suspect = (counts_rows and (from_r or not _NAMES_A_VARIABLE.fullmatch(name))) or (
-        counts and likely and is_first and can_be_spared and not _NAMES_A_VARIABLE.fullmatch(name)
-    )
-    if is_unnamed or (certain and are_labels) or (is_suspect and len(values) >= _ROWS_TO_SUSPECT):
-        raise InputError(
-            f"{table.path}: column {column + 1} ({', '.join(values[:3])}, ...) "
-            f"{'has no name, and may label the rows' if is_unnamed else 'looks like a row number'}; "
-            "list the columns to use with `columns:`, by name or position from 1"
-        )
-    return False
