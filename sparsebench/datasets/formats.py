@@ -71,6 +71,8 @@ def format_of(path: Path) -> Format:
     # A table's title, too, may start with such a word.
     if found and not {".csv", ".tsv"}.intersection(suffixes):
         return found[0]
+    if ".mat" in suffixes and re.match(rb"[ -~]{8}", start):
+        raise InputError(f"{path}: this is text; save it with -v7, or set `format: table`")
     if by_name := [_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES]:
         return by_name[0]
     text = start.decode("utf-8-sig", "replace").replace("\r", "\n")
@@ -95,6 +97,7 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
     second = target_file(target, request.folder)
     allowed = {"label", *_OPTIONS[format]}
     allowed |= {"target"} if request.has_target and (second or format != "libsvm") else set()
+    allowed |= {"decimal"} if second else set()
     allowed -= set() if request.has_target else {"sigma", "weights"}
     for option in sorted(options.keys() - allowed):
         raise InputError(f"{path}: `{option}` does not apply to this problem's {format} file")
@@ -104,6 +107,7 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
     }
     targets = [] if second or target is None else target if isinstance(target, list) else [target]
     has_target = request.has_target and not second
+    table = None
     if format in _TABLES:
         from sparsebench.datasets.table import Choice, read_table
 
@@ -124,7 +128,7 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
         data = data if data.y is None else replace(data, y=against_the_rest(data.y, label, path))
     if second is None:
         return data
-    y, names = _targets_in(second, label, request.takes_text)
+    y, names = _targets_in(second, options, request.takes_text, table)
     return replace(data, y=y, names=data.names and (*data.names, *names))
 
 
@@ -143,15 +147,20 @@ def _table(path: Path, format: Format, wanted: list[Column], options: Mapping[st
     return table_cells.from_text_file(path, hints, options.get("decimal"))
 
 
-def _targets_in(path: Path, label: Any, takes_text: bool) -> tuple[Array, tuple[str, ...]]:
-    """y and its names, from a file that holds nothing else."""
+def _targets_in(
+    path: Path, options: Mapping[str, Any], takes_text: bool, features: "Table | None"
+) -> tuple[Array, tuple[str, ...]]:
+    """y and its names, from a file that holds nothing else. It shares the option `decimal`."""
+    label = options.get("label")
     if (format := format_of(path)) == "libsvm":
         raise InputError(f"{path}: a LIBSVM file cannot hold the target alone")
     if format in _TABLES:
         from sparsebench.datasets.table import Choice, all_as_targets
+        from sparsebench.datasets.table_labels import require_same_rows
 
-        return all_as_targets(
-            _table(path, format, [], {}), Choice(True, [], None, [], takes_text, {}, label)
-        )
+        table = _table(path, format, [], {"decimal": options.get("decimal")})
+        if features is not None:
+            require_same_rows(features, table)
+        return all_as_targets(table, Choice(True, [], None, [], takes_text, {}, label))
     y = as_target(matrices.target_in(matrices.read_arrays(path, format), path), f"{path}: y")
     return against_the_rest(y, label, path), ("",) * (y.size // len(y))

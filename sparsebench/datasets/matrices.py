@@ -70,7 +70,13 @@ def _mat(path: Path) -> dict[str, Any]:
             entries = shape[-1] if kind in ("sparse", "logical") else math.prod(shape)
             limits.require_dense(entries, f"{path}: {name}", "use a part of it")
         arrays = matlab.loadmat(file)
-    return {name: array for name, array in arrays.items() if not name.startswith("__")}
+    arrays = {name: array for name, array in arrays.items() if not name.startswith("__")}
+    if arrays and all(array.dtype.names for array in arrays.values()):
+        name = next(iter(arrays))
+        raise InputError(
+            f"{path}: {name} is a struct; save its fields, with `save FILE -struct {name}`"
+        )
+    return arrays
 
 
 def _mtx(path: Path) -> dict[str, Any]:
@@ -86,8 +92,10 @@ def _mtx(path: Path) -> dict[str, Any]:
 
 
 def find(arrays: Mapping[str, Any], path: Path, what: str, *names: Any) -> Any:
-    found = [key for key in arrays if key in names]
-    found = found or [key for key in arrays if key.lower() in [str(name).lower() for name in names]]
+    exact = [key for key in arrays if key in names]
+    alike = [key for key in arrays if key.lower() in [str(name).lower() for name in names]]
+    # Beside A, x is a solution; but beside Y, b may be coefficients or the target.
+    found = exact if exact and names != _TARGET_NAMES else alike
     if len(found) != 1:
         raise InputError(
             f"{path}: expected one array for {what}, named {' or '.join(map(str, names))}, "

@@ -13,7 +13,7 @@ from sparsebench.core.parameters import Column
 from sparsebench.core.problem import Data
 from sparsebench.datasets.labels import against_the_rest
 from sparsebench.datasets.table_cells import Table
-from sparsebench.datasets.table_labels import data_columns, filled_columns
+from sparsebench.datasets.table_labels import data_columns, filled_columns, require_no_summary
 from sparsebench.datasets.table_values import Factor, factor, is_plain, numbers, text_of
 
 _NAMES_A_TARGET = {"y", "target", "response", "label", "outcome"}
@@ -41,6 +41,7 @@ def read_table(table: Table, choice: Choice) -> Data:
         raise InputError(
             f"{path}: `{clashes[0].partition(':')[0]}` must be another column than the target"
         )
+    require_no_summary(table, declared)
     taken = [*targets, *aside.values()]
     if choice.columns is None:
         features = data_columns(table, [*taken, *declared])
@@ -93,7 +94,14 @@ def read_targets(table: Table, columns: list[int], declared: list[int], choice: 
 
 def all_as_targets(table: Table, choice: Choice) -> tuple[Array, tuple[str, ...]]:
     """For a file that holds only y."""
+    require_no_summary(table, [])
     columns = data_columns(table, [], needed=1)
+    are_whole = all(table.frame[j].dtype.kind == "i" for j in columns)
+    if len(columns) == 2 and are_whole and not table.has_header and table.delimiter == ",":
+        raise InputError(
+            f"{table.path} may hold one target with decimal commas, or two targets; "
+            'set `decimal: ","`, or give its two columns a header'
+        )
     return read_targets(table, columns, [], choice), tuple(table.names[j] for j in columns)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sparsebench.core import limits
@@ -20,7 +21,7 @@ from sparsebench.datasets.table_layout import BLANKS, Layout, find_layout, lines
 from sparsebench.datasets.table_words import SPACES, is_numeric, split
 
 _QUOTED_CELL = re.compile(r'(?<![^,;|\s])"[^"\r\n]*"')
-_OTHER = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = "' \xa0\u202f’"  # thousands separators, beside the other mark
 # Older parsers can be a unit in the last place off, which would change the data's fingerprint.
 _EXACTLY = (
@@ -31,15 +32,15 @@ _EXACTLY = (
 
 
 def _pattern(mark: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_GROUPING}]\d{{3}})+"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[mark]}{_GROUPING}]\d{{3}})+"
     whole = rf"(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
     return re.compile(rf"[-+−]?{whole}(?:[eEdD][-+−]?\d+)?", re.ASCII)
 
 
-NUMBERS = {mark: _pattern(mark) for mark in _OTHER}  # by the decimal mark
+NUMBERS = {mark: _pattern(mark) for mark in OTHER_MARK}  # by the decimal mark
 PLAIN = {
     mark: str.maketrans({**dict.fromkeys(other + _GROUPING), mark: ".", "−": "-", "d": "e", "D": "e"})
-    for mark, other in _OTHER.items()
+    for mark, other in OTHER_MARK.items()
 }  # fmt: skip
 
 
@@ -56,6 +57,8 @@ class Table:
     frame: Any
     mark: str = "."
     last_heading: int = 0
+    delimiter: str = ""
+    is_mark_a_guess: bool = False  # from some cell, against the separator's custom
 
     def fault(self, row: int, column: int, what: str) -> InputError:
         """The error for one cell. Where the row may not be data at all, it says how to pass it over."""
@@ -108,6 +111,7 @@ def _of_numbers_alone(path: Path, hints: Hints, mark: str | None) -> Table | Non
     # pandas would count these lines otherwise.
     is_irregular = '"' in _QUOTED_CELL.sub("", above) or "\r" in above.replace("\r\n", "")
     width = len(split(layout.first.text, layout.delimiter))
+    is_irregular |= mark == layout.delimiter
     if is_irregular or below.strip() or not 1 < width == len(layout.names):
         return None
     mark = mark or _decimal_mark(layout, path)
@@ -118,22 +122,34 @@ def _of_numbers_alone(path: Path, hints: Hints, mark: str | None) -> Table | Non
     if frame.isna().any(axis=None):
         return None
     frame.index += layout.first.number
-    return Table(path, layout.names, layout.has_header, frame, mark)
+    return Table(path, layout.names, layout.has_header, frame, mark, delimiter=layout.delimiter)
 
 
 def _from_text(text: str, path: Path, hints: Hints, mark: str | None) -> Table:
     if hints.delimiter and not hints.delimiter.isascii():  # which pandas's quick parser needs
         text, hints = text.replace(hints.delimiter, "\t"), hints._replace(delimiter="\t")
     layout = find_layout(text, path, hints)
-    mark, width = mark or _decimal_mark(layout, path), len(layout.names)
+    if mark == layout.delimiter == "," and not hints.delimiter and '"' not in text:
+        layout = find_layout(text, path, hints._replace(delimiter=";"))  # it has one column
+    stated, width = mark, len(layout.names)
+    mark = stated or _decimal_mark(layout, path)
     try:
         frame = _parse(layout, mark, max(width, len(split(layout.first.text, layout.delimiter))))
     except pd.errors.ParserError:
         frame = _parse(layout, mark, _widest_row(layout, path))
     frame.index += layout.first.number
     table = Table(
-        path, layout.names, layout.has_header, _without_empty_rows(frame), mark, layout.last_heading
+        path,
+        layout.names,
+        layout.has_header,
+        _without_empty_rows(frame),
+        mark,
+        layout.last_heading,
+        layout.delimiter,
+        is_mark_a_guess=not stated and mark != _customary_mark(layout),
     )
+    if layout.text.find('"', layout.first.start) >= 0:
+        _require_no_ditto_marks(table)
     _require_width(table, layout.delimiter == SPACES)
     return table
 
@@ -203,9 +219,23 @@ def _require_width(table: Table, is_spaced: bool) -> None:
         )
 
 
+def _require_no_ditto_marks(table: Table) -> None:
+    """Two cells that hold only a quotation mark are read as one, with the rows between them."""
+    edge = f"[{re.escape(table.delimiter)}\r\n]"
+    for column, cells in table.frame.select_dtypes(exclude="number").items():
+        for cell in cells.dropna().unique():
+            if "\n" in str(cell) and re.fullmatch(f"(?s){edge}.*{edge}", cell):
+                row = int((cells == cell).idxmax())
+                raise table.fault(row, column, "a lone quotation mark takes in the rows below it")
+
+
+def _customary_mark(layout: Layout) -> str:
+    return "," if layout.delimiter == ";" else "."
+
+
 def _decimal_mark(layout: Layout, path: Path) -> str:
     """The first cell that reads only one way decides. If none does, custom does, or the user."""
-    customary, doubtful = "," if layout.delimiter == ";" else ".", None
+    customary, doubtful = _customary_mark(layout), None
     # A comma can be in a number only where it is no separator, or is quoted.
     clue = {",": '"', ";": "."}.get(layout.delimiter, ",")
     if layout.text.find(clue, layout.first.start, layout.end) < 0:
@@ -213,18 +243,22 @@ def _decimal_mark(layout: Layout, path: Path) -> str:
     for number, line in _rows(layout):
         cells = split(line, layout.delimiter) if "." in line or "," in line else []
         for column, cell in enumerate(cells):
-            marks = [mark for mark in _OTHER if mark in cell]
-            fitting = [mark for mark in _OTHER if marks and NUMBERS[mark].fullmatch(cell)]
+            marks = [mark for mark in OTHER_MARK if mark in cell]
+            fitting = [mark for mark in OTHER_MARK if marks and NUMBERS[mark].fullmatch(cell)]
             if len(fitting) == 1:
                 return fitting[0]
             if fitting and customary not in marks:
                 doubtful = doubtful or f"row {number}, column {column + 1}: {cell}"
     if doubtful:
-        raise InputError(
-            f"{path}, {doubtful} may have decimals or thousands; "
-            'name the decimal mark with `decimal: "."` or `decimal: ","`'
-        )
+        raise ambiguous_mark(path, doubtful)
     return customary
+
+
+def ambiguous_mark(path: Path, cell: str) -> InputError:
+    return InputError(
+        f"{path}, {cell} may have decimals or thousands; "
+        'name the decimal mark with `decimal: "."` or `decimal: ","`'
+    )
 
 
 def from_spreadsheet(path: Path, sheet: str | int | None, hints: Hints, mark: str | None) -> Table:
@@ -246,7 +280,12 @@ def from_spreadsheet(path: Path, sheet: str | int | None, hints: Hints, mark: st
         logging.getLogger(__name__).info(
             "%s: read the sheet %r; `sheet:` chooses another", path, title
         )
-    text = cells.replace(r"[\r\n]+", " ", regex=True).to_csv(sep="\t", header=False, index=False)
+    texts = {cell.strip() for cell in cells.to_numpy().flat if isinstance(cell, str)}
+    has_commas = any(NUMBERS[","].fullmatch(c) and not NUMBERS["."].fullmatch(c) for c in texts)
+    if (mark := mark or ("," if has_commas else None)) == ",":  # then numbers are written so too
+        cells = cells.map(lambda c: repr(c).replace(".", ",") if isinstance(c, float) else c)
+    cells = cells.replace(r"[\r\n]+", " ", regex=True)
+    text = cells.to_csv(sep="\t", header=False, index=False, na_rep="#N/A")  # NaN is an error cell
     return _from_text(text, path, hints._replace(delimiter="\t"), mark)
 
 
@@ -260,4 +299,6 @@ def from_parquet(path: Path) -> Table:
         raise InputError(f"{path}: the file has no data")
     names = [str(name).strip() for name in frame.columns]
     frame = frame.set_axis(range(len(names)), axis=1).set_axis(range(1, len(frame) + 1))
+    for j in frame.columns[frame.dtypes == np.dtype(object)]:  # lists and records are only shown
+        frame[j] = frame[j].map(lambda c: str(c) if isinstance(c, np.ndarray | list | dict) else c)
     return Table(path, names, True, frame)

@@ -1,6 +1,8 @@
 """Tell a table's header, units, title and closing lines from its rows."""
 
+import itertools
 import logging
+import operator
 import re
 from collections import Counter
 from pathlib import Path
@@ -47,17 +49,22 @@ class Heading:
         ]
 
     def _has_values(self, row: list[str]) -> bool:
-        """Whether it holds a number, or a word that another row has in the same column."""
+        return any(map(is_numeric, row[:SAMPLE_COLUMNS])) or self._has_a_level(row)
+
+    def _has_a_level(self, row: list[str]) -> bool:
+        """Whether it holds a word that another row has in the same column."""
         others = [other for other in self.rows if other is not row and len(other) >= self.width]
-        shared = (
-            is_word(row[j]) and any(other[j] == row[j] for other in others)
-            for j in self._worded
-            if len(row) >= self.width
+        return len(row) >= self.width and any(
+            is_word(row[j]) and any(other[j] == row[j] for other in others) for j in self._worded
         )
-        return any(map(is_numeric, row[:SAMPLE_COLUMNS])) or any(shared)
 
     def is_header(self, row: list[str]) -> bool:
-        if self._has_values(row) or sum(map(bool, row)) < self._used - 1:
+        # pandas gives no names to its columns of row labels, of which there may be several.
+        named = list(itertools.dropwhile(operator.not_, row))
+        lacks_only_labels = len(row) == self.width and len(named) > 1 and all(named)
+        if self._has_values(row) or (
+            sum(map(bool, row)) < self._used - 1 and not lacks_only_labels
+        ):
             return False
         over_numbers = (
             [row[j] for j in self._numeric] if len(row) >= self.width and self._numeric else row
@@ -76,7 +83,8 @@ class Heading:
         filled = [cell for cell in row if cell] or [""]
         words, numbers = sum(map(is_word, filled)), sum(map(is_numeric, filled))
         is_phrase = " " in filled[0] or filled[0].endswith(":")
-        if not is_word(filled[0]) or (is_below and 0 in self._worded and self._has_values(row)):
+        is_a_row = self._has_values(row) if 0 in self._worded else self._has_a_level(row)
+        if not is_word(filled[0]) or (is_below and is_a_row):
             return False
         if len(filled) == self._used:
             return self.delimiter == SPACES and words == len(filled) > 1 and bool(self._numeric)
@@ -110,7 +118,11 @@ class Heading:
             first += 1
         while first < clean and self.is_text(rows[first]) and len(rows[first]) != self.width:
             first += 1
-        if hints.header or (hints.header is None and self._counts_columns(first)):
+        cells = {cell.casefold() for cell in rows[first]}
+        has_the_names = bool(hints.names) and cells.issuperset(hints.names)
+        if hints.header or (
+            hints.header is None and (has_the_names or self._counts_columns(first))
+        ):
             return rows[first], first + 1
         return [], first
 
@@ -130,29 +142,35 @@ class Heading:
         return rows[chosen]
 
     def _counts_columns(self, place: int) -> bool:
-        """Whether this is a header of consecutive numbers, such as pandas gives unnamed columns."""
-        row = self.rows[place]
+        """Whether this is a header of whole numbers, such as pandas gives unnamed columns."""
+        row, below = self.rows[place], self.rows[place + 1 :]
         numbers = [cell for cell in row if is_numeric(cell)]
-        if len(numbers) < 2 or not numbers[0].isdecimal():
-            return False
-        first = int(numbers[0])
-        if numbers != [str(first + i) for i in range(len(numbers))]:
-            return False
-        if len(numbers) < len(row):
-            is_a_level = any(other[-1:] == row[-1:] for other in self.rows[place + 1 :])
-            return first == 0 and (not row[0] or (is_word(row[-1]) and not is_a_level))
-        if first == 0 and len(row) >= 5:
+        if row == ["", "0"]:
             return True
-        columns = zip(*self.rows[place + 1 :], strict=False)
-        fractional = [not any(cell.lstrip("-").isdecimal() for cell in cells) for cells in columns]
-        if any(fractional) and (first == 0 or (all(fractional) and len(row) > 2)):
+        if len(numbers) < 2 or not _ascend(numbers):
+            return False
+        counts = int(numbers[-1]) - int(numbers[0]) == len(numbers) - 1
+        from_zero, is_all_numbers = counts and numbers[0] == "0", len(numbers) == len(row)
+        is_a_level = any(other[-1:] == row[-1:] for other in below)
+        if from_zero and (not row[0] or (is_word(row[-1]) and not is_a_level)):
+            return True
+        if from_zero and is_all_numbers and len(row) >= 5:
+            return True
+        fractional = [
+            not any(cell.lstrip("-").isdecimal() for cell in cells)
+            for top, *cells in zip(row, *below, strict=False)
+            if is_numeric(top) and cells
+        ]
+        if any(fractional) and (
+            (from_zero and is_all_numbers) or (all(fractional) and len(numbers) > 2)
+        ):
             raise InputError(
                 f"{self._path}: the first row, {', '.join(row[:9])}, may be a header or data; "
                 "set `header: true` or `header: false`"
             )
         return False
 
-    def aligned(self, names: list[str], first: int, last_line: str) -> list[str]:
+    def aligned(self, names: list[str], first: int, last_line: str, hints: Hints) -> list[str]:
         """A name for each column from the left, or none if this was only a title."""
         while len(names) > self.width and not names[-1]:
             names = names[:-1]
@@ -165,10 +183,13 @@ class Heading:
             labels = [row[0] for row in self.rows[first:]]
             counts = labels[:3] == ["1", "2", "3"]
             if is_one_short and (
-                is_quoted or 0 in self._worded or (counts and self.delimiter not in " ,")
+                hints.header
+                or is_quoted
+                or 0 in self._worded
+                or (counts and self.delimiter not in " ,")
             ):
                 return ["", *names]
-            if self.delimiter == SPACES and not counts:
+            if self.delimiter == SPACES and not (counts or (is_one_short and _ascend(labels))):
                 return []
             raise InputError(
                 f"{self._path}: the header has {len(names)} names, but the rows have {self.width} values; "
@@ -176,3 +197,9 @@ class Heading:
                 "name, pass over it with `skip:`, and choose `columns:` by position"
             )
         return [] if len(names) > self.width and self.delimiter == SPACES else names
+
+
+def _ascend(cells: list[str]) -> bool:
+    """Whether they are whole numbers, each above the last."""
+    are_whole = all(cell.isdecimal() for cell in cells)
+    return are_whole and all(int(a) < int(b) for a, b in itertools.pairwise(cells))

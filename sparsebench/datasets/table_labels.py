@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsebench.core.errors import InputError
 from sparsebench.datasets.table_cells import Table
-from sparsebench.datasets.table_values import text_of
+from sparsebench.datasets.table_values import is_plain, text_of
 from sparsebench.datasets.table_words import is_numeric
 
 _NAMES_AN_INDEX = re.compile(
@@ -19,7 +19,11 @@ _MAY_NAME_AN_INDEX = re.compile(
     r"(|id|index|n|no|num|number|names?)\.?"
 )
 _NAMES_A_VARIABLE = re.compile(r"([a-hp-z]|time|day|week|month|year|age|dose)([ _(\[].*|\d*)")
+_NAMES_A_SUMMARY = re.compile(
+    r"(grand )?totals?|sum(me)?|gesamt|mean|mittelwert|average|avg|median|sd|std|st(andar)?d?\.? ?dev.*"
+)
 _ROWS_TO_SUSPECT, _ROWS_TO_LOOK_AT = 4, 1000
+_SUMMARY_ROWS = 8  # the last rows, among which one is looked for
 _LOG = logging.getLogger(__name__)
 
 
@@ -46,7 +50,7 @@ def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool)
     """True only on firm evidence. On less, the user is asked."""
     name = table.names[column].casefold()
     certain, likely = _NAMES_AN_INDEX.fullmatch(name), _MAY_NAME_AN_INDEX.fullmatch(name)
-    if not (certain or likely or is_first):
+    if not (certain or likely or is_first or (table.has_header and not name)):
         return False
     values = [text_of(cell) for cell in table.frame[column].iloc[:_ROWS_TO_LOOK_AT].tolist()]
     are_labels = all(re.fullmatch(r"#?\d+|\d+[-/:]\d.*|.*[^\W\deE].*", value) for value in values)
@@ -56,7 +60,7 @@ def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool)
         (np.diff(list(map(int, values))) == 1).all()
     )
     counts_rows = counts and values[0] in ("0", "1") and can_be_spared
-    is_unnamed = is_first and table.has_header and not name
+    is_unnamed = table.has_header and not name and (is_first or not any(table.names[:column]))
     if is_unnamed and (distinct or all(value.isdecimal() for value in values)):
         return True
     if (certain and distinct) or (likely and (counts_rows or (is_first and worded))):
@@ -73,3 +77,35 @@ def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool)
             "list the columns to use with `columns:`, by name or position from 1"
         )
     return False
+
+
+def require_no_summary(table: Table, factors: list[int]) -> None:
+    """A row of totals or means below the data looks like one more observation."""
+    for column in filled_columns(table)[:1]:
+        cells = table.frame[column]
+        if column in factors or is_plain(cells.dtype):
+            return
+        for row, cell in cells.iloc[-_SUMMARY_ROWS:].items():
+            label = text_of(cell)
+            if (
+                _NAMES_A_SUMMARY.fullmatch(label.casefold().strip(":."))
+                and (cells == cell).sum() == 1
+            ):
+                below = [int(number) for number in cells.loc[row:].index]
+                raise InputError(
+                    f"{table.path}, row {row}: {label!r} looks like a summary of the other rows; "
+                    f"pass over it with `skip: {below}`, or list its column in `factors:` if it is data"
+                )
+
+
+def require_same_rows(table: Table, other: Table) -> None:
+    """Two files are paired row by row, so any labels that they share must be in the same order."""
+    mine, theirs = (
+        [text_of(cell) for cell in each.frame[filled_columns(each)[0]].tolist()]
+        for each in (table, other)
+    )
+    is_labelled = len(filled_columns(other)) > len(data_columns(other, [], needed=1))
+    if is_labelled and mine != theirs and sorted(mine) == sorted(theirs):
+        raise InputError(
+            f"{other.path} labels its rows in another order than {table.path}; sort them alike"
+        )

@@ -56,7 +56,7 @@ def find_layout(text: str, path: Path, hints: Hints) -> Layout:
     if not names and comment and comment.number < sample[first].number:  # as NumPy writes it
         options = [split(comment.text.lstrip("# "), delimiter), split(comment.text, delimiter)]
         names = next((cells for cells in options if len(cells) == heading.width), [])
-    names = heading.aligned(names, first, sample[-1].text)
+    names = heading.aligned(names, first, sample[-1].text, hints)
     lower = [i for i in range(first + 1, len(rows) - 1) if heading.is_header(rows[i])]
     end = _end_of_rows(text, sample[first].start, heading)
     if text.find("#", sample[first].start, end) >= 0:
@@ -130,8 +130,10 @@ def _delimiter(lines: list[str]) -> str:
         widths = Counter(len(split(line, delimiter)) for line in lines[-20:])
         return len(widths) == 1
 
+    unquoted = [re.sub(r'"[^"]*"', '""', line.strip()) for line in sample]
     for delimiter in "\t;|":
-        if 2 * sum(delimiter in line.strip() for line in sample) >= len(sample):
+        is_common = 2 * sum(delimiter in line for line in unquoted) >= len(sample)
+        if is_common and (delimiter == "\t" or numbers(delimiter) or not numbers(",")):
             # Tabs used to align columns come in runs, or mixed with spaces.
             return (
                 SPACES if delimiter == "\t" and not is_even("\t") and is_even(SPACES) else delimiter

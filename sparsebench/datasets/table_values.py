@@ -11,7 +11,7 @@ import pandas as pd
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
-from sparsebench.datasets.table_cells import NUMBERS, PLAIN, Table
+from sparsebench.datasets.table_cells import NUMBERS, OTHER_MARK, PLAIN, Table, ambiguous_mark
 from sparsebench.datasets.table_words import is_missing
 
 _MOST_LEVELS = 100
@@ -21,7 +21,8 @@ _MOST_WORDS = 4
 _FEW_LEVELS = 4  # of which most may occur only once
 _MOST_CODES = 12  # levels such as P01, P02, ...
 _SHORTEST_WORD = 3  # letter case can tell shorter levels apart, as in the genotypes AA, Aa and aa
-_QUANTITY = re.compile(r"[-+−(<>≤≥~$€£¥]* ?[.,]?\d|<")
+_QUANTITY = re.compile(r"[-+−(<>≤≥~$€£¥]* ?[.,]?\d|[<{\[]")
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _DECORATION = ".,;!?*_'\"`"  # but B+ is not B
 _CODE = re.compile(r"\D+\d+")
 _NAMES_NO_FACTOR = re.compile(r"(.*[ ._])?(id|names?|notes?|comments?|remarks?|description)")
@@ -52,6 +53,9 @@ def numbers(table: Table, columns: list[int]) -> Array:
 def _parsed(table: Table, column: int) -> Array:
     """Thousands separators and the like are left to us. NaN stands for what is no number."""
     codes, cells = pd.factorize(table.frame[column].to_numpy(object))
+    grouped = [text for text in map(text_of, cells) if OTHER_MARK[table.mark] in text]
+    if table.is_mark_a_guess and grouped and all(map(_AMBIGUOUS.fullmatch, grouped)):
+        raise ambiguous_mark(table.path, f"column {column + 1}: {grouped[0]}")
     return np.array([*(_number(cell, table.mark) for cell in cells), math.nan])[codes]
 
 

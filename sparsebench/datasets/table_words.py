@@ -20,6 +20,8 @@ MISSING = {
     "null",
     "inf",
     "-inf",
+    "missing",
+    "bdl",
 }
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f’]*([eEdD][-+−]?\d+)?\)?")
 ERROR_CODE = re.compile(r"#(N/?[A-Z]\b|[^\s,;]+[!?]|##+([,;\t]|$))")

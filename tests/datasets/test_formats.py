@@ -208,3 +208,42 @@ class TestUnderAMemoryCap:
     def test_a_compression_bomb(self, tmp_path, monkeypatch, name, row):
         (tmp_path / name).write_bytes(gzip.compress(row * 2_000_000) * 200)
         assert "expands past the limit" in under_a_cap(tmp_path / name, 100, monkeypatch)
+
+
+def test_a_sheets_own_numbers_and_errors_are_kept(tmp_path):
+    path = tmp_path / "t.xlsx"
+    pd.DataFrame({"x": [1.234, 2.345, "0,5"], "y": [1, 2, 4]}).to_excel(path, index=False)
+    assert load(path).A.ravel().tolist() == [1.234, 2.345, 0.5]
+    pd.DataFrame({"x": [0.5, "#N/A", 1.5], "y": [1, "#DIV/0!", 4]}).to_excel(path, index=False)
+    with pytest.raises(sb.InputError, match="row 3, column 1"):
+        load(path)
+
+
+def test_a_target_file_is_read_with_the_same_care(tmp_path):
+    (features := tmp_path / "X.csv").write_text("id;a\ns1;0,5\ns2;1,5\ns3;2\n")
+
+    def target(content, **options):
+        (tmp_path / "y.csv").write_text(content)
+        return load(features, target="y.csv", **options).y.tolist()
+
+    assert target("y\n4,5\n8,25\n9,1\n", decimal=",") == [4.5, 8.25, 9.1]
+    assert target(",0\n0,4\n1,8\n2,9\n") == target("id,y\ns1,4\ns2,8\ns3,9\n") == [4, 8, 9]
+    with pytest.raises(sb.InputError, match="decimal commas, or two targets"):
+        target("y\n4,5\n8,25\n9,1\n")
+    with pytest.raises(sb.InputError, match="in another order"):
+        target("id,y\ns3,9\ns1,4\ns2,8\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("t.mat", lambda path: io.savemat(path, {"X": A, "Y": Y, "b": A[0]}), "expected one array"),
+        ("t.mat", lambda path: io.savemat(path, {"Problem": {"A": A}}), "is a struct"),
+        ("t.mat", lambda path: np.savetxt(path, A), "format: table"),
+        ("t.parquet", lambda path: FRAME.assign(a=[[1, 2]] * 6).to_parquet(path), r"1 \(a\)"),
+    ],
+)
+def test_unusual_content_is_named(tmp_path, name, write, message):
+    write(tmp_path / name)
+    with pytest.raises(sb.InputError, match=message):
+        load(tmp_path / name)

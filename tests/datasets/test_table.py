@@ -96,6 +96,7 @@ FORMS = {
     "units with a dash": "a,b,y\n-,mg,-\n" + BODY,
     "settings above the header": "Gain,5\nOffset,12.5\n" + CLEAN,
     "a comment between rows": CLEAN.replace("\n7", "\n# it's \"recalibrated\n7"),
+    "two unnamed columns of labels": ",,a,b,y\n" + re.sub(r"(?m)^(?=.)", "1,1,", BODY),
     "a stray separator": CLEAN.replace(",6", ",6,"),
 }
 
@@ -135,7 +136,7 @@ def test_a_variable_that_counts_is_kept(read):
         (BODY.replace(",30", ""), {}, "row 1, column 3"),
         (CLEAN.replace(",6", ",6,9"), {}, "row 3, column 4"),
         (CLEAN.replace(",0.25", "").replace(",", " "), {}, "row 3"),
-        (CLEAN + "Total,9,9\n", {}, "row 6, column 1"),
+        (CLEAN + "Total,9,9\n", {}, "row 6: .Total."),
         (GERMAN.replace("0,25", "0.25"), {}, "row 3, column 2.*decimal mark"),
         ("a;y\n1.234;5\n2;6\n", {}, "decimals or thousands"),
         ("a\ty\n1,234\t5\n2\t6\n", {}, "decimals or thousands"),
@@ -377,3 +378,36 @@ def test_a_file_large_enough_for_several_cores_reads_the_same(load, title, middl
     for damaged in "1,oops,3", "1,,3", "1,2,3,4":
         with pytest.raises(sb.InputError, match=f"row {top.count(chr(10)) + 4 * repeats + 1}, col"):
             load(f"{top}{half}{damaged}\n{half}")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ('s,x,y\n"1,2",1.234,2\n"3,4",2.345,3\n', {"columns": ["x"]}, "decimals or thousands"),
+        ("Tag;x;y\n24.12;1,234;2\n25.12;2,345;3\n", {}, "decimals or thousands"),
+        (numbered("id,a,b,y") + "\nTotal,11.5,9.25,1288.5", {}, r"'Total'.*skip: \[6\]"),
+        ("g,x,y\nu,1,2\nu,2,3\nv,1,1\nv,0,1\n\nMean,1,2\nSD,1,1\n", {}, r"skip: \[7, 8\]"),
+        (numbered("a,b,y", 2).replace(",", " "), {}, "the header has 3 names"),
+        ("sample,900,902,904\ns1,.1,.2,.3\ns2,.2,.3,.5\n", {"columns": [2, 3]}, "header: true"),
+        ("900,902,904\n.1,.2,.3\n.2,.3,.5\n", {}, "header: true"),
+        ("x,y\nBDL,BDL\n2.5,8\n1,2\n", {}, "row 2, column 1"),
+        ("id,x,y\ns1,,missing\ns2,2.5,8\ns3,1,2\n", {}, "row 2, column 2"),
+        ("x,g,y\n1.5,a,1\n2,b,2\n3,a,3\n1,b,2\n,b,\n", {}, "row 6, column 1"),
+        ('x\tnote\ty\n1.5\tok\t2\n2.5\t"\t3\n3.5\t"\t5\n5\tok\t6', {"columns": ["x"]}, "lone quot"),
+    ],
+)
+def test_what_could_be_misread_is_refused(read, content, options, message):
+    with pytest.raises(sb.InputError, match=message):
+        read(content, **options)
+
+
+def test_a_named_column_shows_which_row_is_the_header(read):
+    assert read("900,902,octane\n.5,.25,88\n.25,1,90\n", target="octane")[0] == [0.5, 0.25, 88]
+    assert read("x,spam\n1.5,spam\n2,ham\n3,spam\n4,ham\n", target="spam")[0] == [1.5, 1]
+    assert read(numbered("a,b,y", 2).replace(",", " "), header=True) == VALUES
+
+
+@pytest.mark.parametrize("label", ['"Action;Drama"', "sp|P1"])
+def test_another_separator_inside_a_cell_is_text(read, label):
+    table = "tag,a,b,y\n" + re.sub(r"(?m)^(?=.)", f"{label},", BODY)
+    assert read(table, columns=["a", "b"]) == VALUES
