@@ -14,6 +14,7 @@ SUITES = (
     "threads",
     "paths",
     "families",
+    "validation",
     "recovery",
     "fits",
     "circles",

@@ -96,7 +96,7 @@ def spams(problem):
     yield spams.lasso(y, D=A, lambda1=problem.lam, mode=2, numThreads=threads()).toarray().ravel()
 
 
-def glmnet_path(problem, lams, tol, ridge=0.0, factors=None):
+def glmnet_path(problem, lams, tol, ridge=0.0, factors=None, with_intercepts=False):
     """glmnet's `factors` multiply the ridge term too, and it rescales them to a mean of 1."""
     from glmnet import ElasticNet, LogitNet
 
@@ -109,7 +109,8 @@ def glmnet_path(problem, lams, tol, ridge=0.0, factors=None):
         standardize=False, fit_intercept=problem.intercept, n_splits=0, tol=tol, max_iter=10**7,
     )  # fmt: skip
     model.fit(writable(A), writable(y), relative_penalties=factors)
-    return np.reshape(model.coef_path_, (A.shape[1], -1)).T
+    X = np.reshape(model.coef_path_, (A.shape[1], -1)).T
+    return (X, np.ravel(model.intercept_path_)) if with_intercepts else X
 
 
 @sb.requires("glmnet")
@@ -119,7 +120,7 @@ def glmnet(problem, budget):
     return glmnet_path(problem, [problem.lam], 10.0**-budget)[-1]
 
 
-def adelie_path(problem, lams, tol, ridge=0.0, factors=None):
+def adelie_path(problem, lams, tol, ridge=0.0, factors=None, with_intercepts=False):
     """As for glmnet, `factors` multiply the ridge term too. Groups must be contiguous."""
     import adelie as ad
 
@@ -141,7 +142,8 @@ def adelie_path(problem, lams, tol, ridge=0.0, factors=None):
         penalty=factors, lmda_path=(lams + ridge) / y.size, intercept=problem.intercept, tol=tol,
         early_exit=False, progress_bar=False, n_threads=threads(), max_iters=10**7, **settings,
     )  # fmt: skip
-    return state.betas.toarray().reshape(-1, *problem.shape)
+    X = state.betas.toarray().reshape(-1, *problem.shape)
+    return (X, state.intercepts) if with_intercepts else X
 
 
 @sb.requires("adelie")

@@ -38,11 +38,12 @@ def omp(problem: Recovery) -> Iterator[Array]:
 
 
 def pursue(
-    A: Matrix, signals: Array, k: int | None, eps: float | None
+    A: Matrix, signals: Array, k: int | None, eps: float | None, by_angle: bool = True
 ) -> tuple[Array, Array, Array, bool]:
     """For signals in rows: the solutions in rows, the residuals' norms and the atoms used.
 
-    The last value says whether every signal reached `k` or `eps`, if `eps` is given.
+    The last value says whether every signal reached `k` or `eps`, if `eps` is given. Without
+    `by_angle`, the next column is the one with the largest |aᵀr|, as in scikit-learn.
     """
     (n, p), count = A.shape, len(signals)
     most = min(n, p) if k is None else min(k, n, p)
@@ -56,6 +57,7 @@ def pursue(
     gram: columns.Gram | None = None
     X, residuals, atoms = np.zeros((count, p)), np.empty(count), np.empty(count, np.int64)
     norms, inverse_norms = _norms(dictionary, p)
+    scales = inverse_norms if by_angle else (norms > 0) / (norms.max() or 1.0)
     height = max(min(_BLOCK, _BLOCK_ENTRIES // p), 1)
 
     def solve_block(rows: slice) -> None:
@@ -68,13 +70,13 @@ def pursue(
             blas.matmul(Y, False, dictionary, True, starts := np.empty((len(Y), p)))
             starts = read_only(starts)
         _pursue_block(
-            dictionary, dictionary if gram is None else gram, inverse_norms, Y, starts, most,
-            eps or 0.0, X[rows], residuals[rows], atoms[rows],
+            dictionary, dictionary if gram is None else gram, inverse_norms, scales, Y, starts,
+            most, eps or 0.0, X[rows], residuals[rows], atoms[rows],
         )  # fmt: skip
         for i in np.flatnonzero(atoms[rows] == _UNSOLVED):
             row = rows.start + i
             residuals[row], atoms[row] = _pursue_by_qr(
-                dictionary, norms, Y[i], most, eps or 0.0, X[row]
+                dictionary, norms, scales, Y[i], most, eps or 0.0, X[row]
             )
 
     def solve_range(start: int, stop: int) -> None:
@@ -117,8 +119,8 @@ def _enlarged(old: Array, rows: int, width: int) -> Array:
 
 @jit
 def _pursue_block(
-    A: Columns, normal: Columns, inverse_norms: Array, Y: Array, starts: Array, most: int,
-    eps: float, X: Array, residuals: Array, atoms: Array,
+    A: Columns, normal: Columns, inverse_norms: Array, scales: Array, Y: Array, starts: Array,
+    most: int, eps: float, X: Array, residuals: Array, atoms: Array,
 ) -> None:  # fmt: skip
     """`normal` is A or its Gram matrix, and `starts` are the signals as it represents them."""
     p = len(inverse_norms)
@@ -137,7 +139,7 @@ def _pursue_block(
             columns.residual(normal, start, support[:size], x[:size], rest)
             columns.correlate(normal, rest, c)
             for j in range(p):
-                c[j] *= inverse_norms[j]
+                c[j] *= scales[j]
             for a in range(size):
                 c[support[a]] = 0.0
             if size == len(R):
@@ -148,7 +150,7 @@ def _pursue_block(
             columns.cross(normal, support[:size], j, blank, column)
             if not cholesky.append(R, size, column, 1 / inverse_norms[j] ** 2, SMALL_PIVOT):
                 break
-            support[size], solved[size] = j, c[j] / inverse_norms[j] / R[size, size]
+            support[size], solved[size] = j, c[j] / scales[j] / R[size, size]
             squared -= solved[size] ** 2
             size += 1
             vectors.copy(solved, x[:size])
@@ -178,7 +180,7 @@ def _pursue_block(
 
 @jit
 def _pursue_by_qr(
-    A: Columns, norms: Array, y: Array, most: int, eps: float, x: Array
+    A: Columns, norms: Array, scales: Array, y: Array, most: int, eps: float, x: Array
 ) -> tuple[float, int]:
     """Set x, which is zero, and return the residual's norm and the atoms used."""
     room = min(most, 8)
@@ -197,7 +199,7 @@ def _pursue_by_qr(
             basis, R = _enlarged(basis, room, len(y)), _enlarged(R, room, room)
         columns.correlate(A, rest, c)
         for j in range(len(c)):
-            c[j] = c[j] / norms[j] if norms[j] else 0.0
+            c[j] *= scales[j]
         for a in range(size):
             c[support[a]] = 0.0
         j = position_of_peak(c)
