@@ -1,6 +1,7 @@
 """The rule that says whether an iterate is within a tolerance. Every caller uses this one."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,22 +63,24 @@ def certify(
     return Certificate(objective, max(gap, 0.0), violation)
 
 
-def certify_lassos(
-    losses: Array, penalty: Penalty, lams: Array, l2s: Array, support: Selection, X: Array, C: Array
-) -> tuple[Array, Array]:
-    """`certify` for each row of X at once, for the squared loss and ℓ₁ on every column.
+def certify_many(
+    losses: Array, loss_gaps: Callable[[Array], Array], penalty: Penalty, stops: Array,
+    support: Selection, X: Array, C: Array,
+) -> tuple[Array, Array]:  # fmt: skip
+    """`certify` for each row of X at once, with ℓ₁ on every column. Returns the pressures too.
 
-    C holds Aᵀr over all the columns, and is overwritten. Returns a certificate and the pressures for
-    each row. A ridge term is taken as more rows of a Lasso.
+    `stops` has each row's λ and l2, and `loss_gaps` is `Fit.gap` of each. C holds Aᵀr over all the
+    columns, and is overwritten. A ridge term is taken as more rows of data.
     """
+    lams, l2s = stops[:, 0], stops[:, 1]
     ridges = 0.5 * l2s * np.einsum("ij,ij->i", X, X)
     C[:, support.columns] = inside = C[:, support.columns] - l2s[:, None] * X
     pressures = penalty.pressures(C, penalty.everything)
     shrinks = lams / np.maximum(pressures.max(axis=1), lams)
     values = lams * (np.abs(X) * penalty.weights_of(support)).sum(axis=1)
-    smooth, alignments = losses + ridges, np.einsum("ij,ij->i", X, inside)
-    gaps = smooth * (1 - shrinks) ** 2 + values - shrinks * alignments
-    objectives, violations = smooth + values, 1 / shrinks - 1
+    alignments = np.einsum("ij,ij->i", X, inside)
+    gaps = loss_gaps(shrinks) + ridges * (1 - shrinks) ** 2 + values - shrinks * alignments
+    objectives, violations = losses + ridges + values, 1 / shrinks - 1
     for i in np.flatnonzero(objectives > _INFLATED * losses):
         c, loss = inside[i] + penalty.l2 * X[i], losses[i] or objectives[i]
         violations[i] = max(violations[i], _excess_size(penalty, lams[i], support, X[i], c, loss))

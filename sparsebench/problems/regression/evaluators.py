@@ -135,11 +135,15 @@ class ByPasses(Evaluator):
         assert isinstance(loss, Squared)
         Z = self.design.times(support.columns[used], X.T[used])
         losses, R = loss.fit_many(Z)
+        return losses, self.arrive(loss.fit(Z[:, -1]), R)
+
+    def arrive(self, fit: Fit, R: Array) -> Array:
+        """A row of correlations for each column of R. The last is the iterate's, with this fit."""
         C = np.ascontiguousarray(self.design.correlate(R).T)
-        self.fit = loss.fit(Z[:, -1])
+        self.fit = fit
         self._set(C[-1].copy())
         self._doubts[:] = 0.0
-        return losses, C
+        return C
 
     def hessian(self, single: bool) -> Hessian:
         if isinstance(self.design, SparseDesign):

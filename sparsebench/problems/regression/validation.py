@@ -138,7 +138,7 @@ class CrossValidation:
             return 1
         # A working set is a copy of its columns, which on tall data may be all of them.
         n, p, size = design.n, design.p, Data(design.A).size
-        each = 8 * _WORKING_SQUARES * p * p if self._blocks else size * min(2 * n / p, 0.5)
+        each = 8 * _WORKING_SQUARES * p * p if self._blocks else size * min(3 * n / p, 1)
         return max(min(available, len(self.folds), int(self._room / each)), 1)
 
 
