@@ -6,8 +6,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from sparsebench.api import catalogue, compare, load, plot, run
+    from sparsebench.core.data import Data
     from sparsebench.core.errors import ConvergenceWarning, Diverged, InputError, LimitError, Skip
-    from sparsebench.core.problem import Data
     from sparsebench.core.solver import callback, requires, restarts, supports
     from sparsebench.datasets.libsvm import read_libsvm
     from sparsebench.problems.ellipsoid.api import mvee
@@ -27,7 +27,7 @@ __all__ = [
 _HOMES = {
     "api": ("catalogue", "compare", "load", "plot", "run"),
     "core.errors": ("ConvergenceWarning", "Diverged", "InputError", "LimitError", "Skip"),
-    "core.problem": ("Data",),
+    "core.data": ("Data",),
     "core.solver": ("callback", "requires", "restarts", "supports"),
     "datasets.libsvm": ("read_libsvm",),
     "problems.ellipsoid.api": ("mvee",),

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sparsebench.config import registry
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.iterate_log import Status, temporary_log
-from sparsebench.core.problem import Data
 from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.core.solver import import_requirements
 from sparsebench.datasets import sources, synthetic

@@ -15,8 +15,8 @@ from sparsebench.config.specs import DatasetSpec, SolverSpec, Values
 from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError, nearest, spelled, unknown
 from sparsebench.core.imports import resolve
+from sparsebench.core.kind import Kind
 from sparsebench.core.parameters import check_option, options_of
-from sparsebench.core.problem import Kind
 from sparsebench.datasets import named, sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
 

@@ -11,8 +11,8 @@ from sparsebench.config.schema import Range
 from sparsebench.config.specs import Axis, DatasetSpec, SolverSpec
 from sparsebench.core import limits
 from sparsebench.core.errors import InputError, LimitError, spelled, unknown
+from sparsebench.core.kind import Kind
 from sparsebench.core.parameters import OptionError, check_option, options_of
-from sparsebench.core.problem import Kind
 
 
 def require_grid_size(points: float) -> None:

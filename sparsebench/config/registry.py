@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 
 from sparsebench import problems
-from sparsebench.core.problem import Kind
+from sparsebench.core.kind import Kind
 
 SOLVER_GROUP = "sparsebench.solvers"
 DATASET_GROUP = "sparsebench.datasets"

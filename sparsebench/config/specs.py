@@ -7,7 +7,7 @@ from typing import Any
 
 from sparsebench.config.code import Code
 from sparsebench.config.signatures import Signature
-from sparsebench.core.problem import Kind
+from sparsebench.core.kind import Kind
 from sparsebench.core.recorder import Budget
 from sparsebench.datasets.preprocess import Preprocess
 

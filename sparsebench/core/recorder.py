@@ -9,7 +9,7 @@ import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from time import perf_counter, process_time, sleep
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +17,14 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
+from sparsebench.core.curve import (
+    ENDED_SHORT,
+    FAILURES,
+    LOGGED,
+    OUT_OF_ITERATIONS,
+    OUT_OF_TIME,
+    Curve,
+)
 from sparsebench.core.errors import (
     FROM_A_SOLVER,
     BadIterate,
@@ -26,17 +34,11 @@ from sparsebench.core.errors import (
     Unsolvable,
 )
 from sparsebench.core.iterate_log import IterateLog, Status
-from sparsebench.core.problem import Optimum, Problem, Scores
+from sparsebench.core.optimum import Optimum
+from sparsebench.core.problem import Problem, Scores
 from sparsebench.core.solver import LAST_TOLERANCE_BUDGET, Stop, Traits, budget_for, drive
 from sparsebench.core.targets import targets_for
 from sparsebench.core.tracebacks import describe_error, full_traceback
-
-STATUSES = ("converged", "budget", "stalled", "skipped", "diverged", "timeout", "failed")
-FAILURES = ("diverged", "timeout", "failed")
-LOGGED = "log."  # starts the name of a column that a solver logged
-OUT_OF_TIME = "reached stop.seconds"
-ENDED_SHORT = "the solver ended short of the tolerance"
-OUT_OF_ITERATIONS = "reached stop.iterations"
 
 _THINNING = 50  # past the first 50 iterates, one is kept every 2%
 _FIRST_CHECK_SECONDS = 0.02
@@ -51,24 +53,6 @@ class Budget:
     seconds: float = 60.0
     iterations: int = 100_000
     suboptimality: float | None = None
-
-
-@dataclass
-class Curve:
-    rows: list[Scores] = field(default_factory=list)
-    x: Array | None = None
-    iterates: list[Array] = field(default_factory=list)
-    status: str = ""
-    reason: str = ""
-    details: str = ""  # a traceback, or a program's standard error
-    restarted: bool = False
-    by_reference: bool = False  # converged by its distance to the reference optimum alone
-
-    def keep_only(self, iterations: list[int]) -> None:
-        """The last point stays too."""
-        kept = [row["iteration"] in iterations or row is self.rows[-1] for row in self.rows]
-        self.rows = list(itertools.compress(self.rows, kept))
-        self.iterates = list(itertools.compress(self.iterates, kept))
 
 
 class _Iterate(NamedTuple):

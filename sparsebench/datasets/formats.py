@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sparsebench.core.arrays import Array, as_target
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Column
-from sparsebench.core.problem import Data
 from sparsebench.datasets import files, libsvm, matrices
 from sparsebench.datasets.labels import against_the_rest
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import as_dense, as_floats, as_vector, is_sparse
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data
 from sparsebench.datasets import files
 
 _MATRIX_NAMES = "A", "X", "points", "arr_0"

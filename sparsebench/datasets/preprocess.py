@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, column_norms, is_sparse
-from sparsebench.core.problem import Data
+from sparsebench.core.data import Data
 
 Preprocess = Literal["none", "normalize", "normalize-rows", "standardize"]
 

@@ -17,9 +17,9 @@ from sparsebench.core.arrays import (
     require_finite,
     require_target,
 )
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Column, Count, Natural
-from sparsebench.core.problem import Data
 from sparsebench.datasets import formats, libsvm, named
 from sparsebench.datasets.formats import Request
 from sparsebench.datasets.labels import Label, against_the_rest

@@ -13,9 +13,9 @@ from numpy.random import Generator
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, column_norms, is_sparse
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Count, Fraction, Natural, NonNegative, Positive
-from sparsebench.core.problem import Data
 
 Correlation = Annotated[float, Interval(gt=-1, lt=1)]
 

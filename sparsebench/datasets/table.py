@@ -8,9 +8,9 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.core.parameters import Column
-from sparsebench.core.problem import Data
 from sparsebench.datasets.labels import against_the_rest
 from sparsebench.datasets.table_cells import Table
 from sparsebench.datasets.table_labels import data_columns, filled_columns, require_no_summary

@@ -258,7 +258,8 @@ class MultiTaskLasso(Regressor):
     def _keep(self, solved: Sequence[Solved], y: Array, dtype: Any) -> None:
         ((x, intercept, self.dual_gap_, self.n_iter_),) = solved
         self.coef_ = np.atleast_2d(x.T).astype(dtype)
-        self.intercept_ = np.atleast_1d(intercept).astype(dtype) if self.fit_intercept else 0.0
+        intercepts: Any = np.atleast_1d(intercept).astype(dtype) if self.fit_intercept else 0.0
+        self.intercept_ = intercepts
         y = as_floats(y, "y")
         self.eps_ = self.tol * np.square(y - y.mean(axis=0) if self.fit_intercept else y).sum()
 

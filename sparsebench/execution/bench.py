@@ -17,11 +17,13 @@ import numpy as np
 from sparsebench.config import registry
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
+from sparsebench.core.curve import FAILURES, OUT_OF_TIME, Curve
 from sparsebench.core.errors import BadIterate, InputError, Skip
 from sparsebench.core.iterate_log import IterateLog, Phase, Status
+from sparsebench.core.optimum import Optimum
 from sparsebench.core.parameters import check_options
-from sparsebench.core.problem import Optimum, Problem
-from sparsebench.core.recorder import FAILURES, OUT_OF_TIME, Budget, Curve, Recorder, Surroundings
+from sparsebench.core.problem import Problem
+from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.core.solver import import_requirements, traits_of
 from sparsebench.core.tracebacks import describe_error
 from sparsebench.execution import data_file, machine

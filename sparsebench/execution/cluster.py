@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sparsebench.config.code import Code
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data, Optimum
+from sparsebench.core.optimum import Optimum
 from sparsebench.execution import machine, node
 from sparsebench.execution.local import unrun
 from sparsebench.execution.tasks import FinishedRun, Report, Setup, Task

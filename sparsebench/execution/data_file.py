@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core.arrays import Array, is_sparse
-from sparsebench.core.problem import Data
+from sparsebench.core.data import Data
 
 Layout = dict[str, Any]  # JSON: where one dataset lies in its file
 

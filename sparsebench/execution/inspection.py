@@ -10,9 +10,9 @@ import numpy as np
 from sparsebench.config.code import Code
 from sparsebench.config.signatures import Outline
 from sparsebench.config.specs import Values
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.parameters import OptionError
-from sparsebench.core.problem import Data
 from sparsebench.store.dependencies import Dependencies
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from sparsebench.config.plan import Draw, digest
 from sparsebench.config.specs import Experiment, Values
 from sparsebench.core.arrays import is_sparse
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data
 from sparsebench.datasets import files, formats, named, sources
 from sparsebench.datasets.formats import Request
 from sparsebench.datasets.preprocess import preprocess

@@ -14,10 +14,11 @@ import numpy as np
 
 from sparsebench.config import registry
 from sparsebench.config.code import Code
+from sparsebench.core.curve import Curve
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, Skip
 from sparsebench.core.iterate_log import Phase, Status
-from sparsebench.core.problem import Data, Optimum
-from sparsebench.core.recorder import Curve
+from sparsebench.core.optimum import Optimum
 from sparsebench.execution import environments, launchers, machine
 from sparsebench.execution.data_file import DataWriter, Layout
 from sparsebench.execution.messages import Message

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sparsebench.config.code import Code
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data, Optimum
+from sparsebench.core.optimum import Optimum
 from sparsebench.execution import launchers, machine
 from sparsebench.execution.local import Local
 from sparsebench.execution.tasks import FinishedRun, FoundOptimum, Setup, Task

@@ -11,7 +11,7 @@ from sparsebench.config.plan import Cell, Draw, Variant, digest
 from sparsebench.config.specs import Experiment
 from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Optimum
+from sparsebench.core.optimum import Optimum
 from sparsebench.execution import machine
 from sparsebench.execution.inspection import Inspection
 from sparsebench.execution.loading import Loader

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from sparsebench.config.code import Code
 from sparsebench.config.specs import Values
-from sparsebench.core.problem import Data, Optimum
+from sparsebench.core.data import Data
+from sparsebench.core.optimum import Optimum
 from sparsebench.core.recorder import Budget
 from sparsebench.store.dependencies import Dependencies
 from sparsebench.store.record import Record

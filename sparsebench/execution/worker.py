@@ -15,8 +15,8 @@ import numpy as np
 from sparsebench.config.signatures import OwnSignature
 from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.iterate_log import Status
+from sparsebench.core.optimum import Optimum
 from sparsebench.core.parameters import OptionError
-from sparsebench.core.problem import Optimum
 from sparsebench.core.tracebacks import describe_error, full_traceback
 from sparsebench.execution import messages
 from sparsebench.execution.bench import Bench

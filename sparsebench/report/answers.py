@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.recorder import FAILURES
+from sparsebench.core.curve import FAILURES
 from sparsebench.report.collection import Collection
 from sparsebench.report.table import Figure, Table, number
 from sparsebench.store.results import Run

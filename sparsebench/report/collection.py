@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from sparsebench.config.text import describe_values
+from sparsebench.core.curve import FAILURES, STATUSES
 from sparsebench.core.errors import InputError
-from sparsebench.core.recorder import FAILURES, STATUSES
 from sparsebench.store.results import Results, Run
 
 _SAME_OBJECTIVE = 1e-6  # threads may add up in another order

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sparsebench.core.curve import OUT_OF_TIME
 from sparsebench.core.errors import InputError, unknown
-from sparsebench.core.recorder import OUT_OF_TIME
 from sparsebench.core.targets import target_name
 from sparsebench.report import trials
 from sparsebench.report.collection import (

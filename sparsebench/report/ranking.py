@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.recorder import FAILURES
+from sparsebench.core.curve import FAILURES
 from sparsebench.core.targets import target_name
 from sparsebench.report.collection import Collection, Series, median
 from sparsebench.report.table import Figure, Table, duration, number

@@ -1,6 +1,6 @@
 """The tables that describe a collection of results."""
 
-from sparsebench.core.recorder import ENDED_SHORT, FAILURES
+from sparsebench.core.curve import ENDED_SHORT, FAILURES
 from sparsebench.report import ranking, trials
 from sparsebench.report.answers import answer_tables
 from sparsebench.report.collection import Collection

@@ -15,7 +15,7 @@ from sparsebench.config.specs import Values
 from sparsebench.config.text import describe_values, to_cell
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Optimum
+from sparsebench.core.optimum import Optimum
 from sparsebench.datasets.files import digest as file_digest
 from sparsebench.store import folder as names
 from sparsebench.store.cache import Cache

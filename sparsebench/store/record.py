@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.problem import Optimum
-from sparsebench.core.recorder import FAILURES, Curve
+from sparsebench.core.curve import FAILURES, Curve
+from sparsebench.core.optimum import Optimum
 
 _SPARSE_FROM = 64  # entries; shorter solutions are not worth looking at
 

@@ -17,9 +17,9 @@ import numpy as np
 
 from sparsebench.config.text import describe_values, text_of, value_of
 from sparsebench.core.arrays import Array
+from sparsebench.core.curve import FAILURES, STATUSES
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Optimum
-from sparsebench.core.recorder import FAILURES, STATUSES
+from sparsebench.core.optimum import Optimum
 from sparsebench.core.targets import targets_for
 from sparsebench.store import folder as names
 from sparsebench.store.export import FORMAT_VERSION

@@ -12,7 +12,8 @@ import sparsebench as sb
 from sparsebench.core import recorder
 from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.iterate_log import CAPACITY, Status, temporary_log
-from sparsebench.core.problem import Optimum, Problem
+from sparsebench.core.optimum import Optimum
+from sparsebench.core.problem import Problem
 from sparsebench.core.recorder import Budget, Recorder, Surroundings
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparsebench.core.problem import Data
+from sparsebench.core.data import Data
 from sparsebench.datasets import sources, synthetic
 from sparsebench.datasets.preprocess import preprocess
 

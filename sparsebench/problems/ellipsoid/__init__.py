@@ -1,6 +1,8 @@
 """The minimum-volume enclosing ellipsoid, through its dual: weights on the points (Todd 2016)."""
 
-from sparsebench.core.problem import Data, Kind, Problem
+from sparsebench.core.data import Data
+from sparsebench.core.kind import Kind
+from sparsebench.core.problem import Problem
 
 SOLVERS = {
     "active-set": f"{__name__}.active_set:active_set",

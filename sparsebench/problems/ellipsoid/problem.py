@@ -8,7 +8,8 @@ import numpy as np
 
 from sparsebench.core.arrays import Array, as_floats, read_only, require_finite
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Optimum, Problem, Scores
+from sparsebench.core.optimum import Optimum
+from sparsebench.core.problem import Problem, Scores
 from sparsebench.core.solver import last
 from sparsebench.kernels import blas
 from sparsebench.kernels.jit import jit

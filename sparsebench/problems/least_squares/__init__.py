@@ -1,6 +1,6 @@
 """Nonlinear least squares, minimise ½‖r(p)‖², for a user's model and for circles."""
 
-from sparsebench.core.problem import Kind
+from sparsebench.core.kind import Kind
 from sparsebench.problems.least_squares.build import build_circle, build_model
 
 SOLVERS = {

@@ -6,8 +6,9 @@ from annotated_types import MinLen
 from typing_extensions import TypedDict
 
 from sparsebench.core.arrays import as_dense
+from sparsebench.core.data import Data
 from sparsebench.core.parameters import Positive
-from sparsebench.core.problem import Data, Problem
+from sparsebench.core.problem import Problem
 from sparsebench.problems.least_squares.losses import LossName
 
 

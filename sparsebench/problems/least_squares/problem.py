@@ -12,7 +12,8 @@ import numpy as np
 from sparsebench.core.arrays import Array
 from sparsebench.core.errors import BadIterate
 from sparsebench.core.imports import resolve
-from sparsebench.core.problem import Optimum, Problem, Scores
+from sparsebench.core.optimum import Optimum
+from sparsebench.core.problem import Problem, Scores
 from sparsebench.problems.least_squares.losses import Loss
 from sparsebench.problems.least_squares.points import DensePoint, Point
 from sparsebench.problems.least_squares.steps import bounded_step, progress_of

@@ -1,6 +1,6 @@
 """Sparse recovery: find a sparse x with ‖y - Ax‖ ≤ ε, and measure it against the truth."""
 
-from sparsebench.core.problem import Kind
+from sparsebench.core.kind import Kind
 from sparsebench.problems import regression
 from sparsebench.problems.recovery.problem import build, check
 

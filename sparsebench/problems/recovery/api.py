@@ -13,8 +13,8 @@ from sparsebench.core.arrays import (
     as_vector,
     require_finite,
 )
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data
 from sparsebench.core.solve import MAX_ITERATIONS, SolverChoice, choose, solve, warn_unconverged
 from sparsebench.problems.recovery import OWN_SOLVERS
 from sparsebench.problems.recovery.omp import pursue

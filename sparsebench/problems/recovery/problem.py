@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from sparsebench.core.arrays import Array, Matrix, column_norms
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, Unsolvable
+from sparsebench.core.optimum import Optimum
 from sparsebench.core.parameters import Natural, NonNegative
-from sparsebench.core.problem import Data, Optimum, Problem, Scores
+from sparsebench.core.problem import Problem, Scores
 from sparsebench.problems.regression import SOLVERS as LASSO_SOLVERS
 from sparsebench.problems.regression.design import Design
 from sparsebench.problems.regression.losses import Fit, Squared

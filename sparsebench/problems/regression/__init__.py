@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sparsebench.core.problem import Kind
+from sparsebench.core.kind import Kind
 from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.parameters import builder, check
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Count, NonNegative
-from sparsebench.core.problem import Data
 from sparsebench.problems.regression.losses import Loss
 from sparsebench.problems.regression.options import Options, pose
 from sparsebench.problems.regression.problem import Regression

@@ -177,10 +177,11 @@ class Path:
         for _ in range(_ATTEMPTS):
             count = _LEAST_ADMITTED + work.nonzeros() // 2
             work.admit(largest_outside(priorities, work.members.groups, count, _NEARLY_VIOLATING))
-            priorities = self._solve_on_set(batch)
+            missed = self._solve_on_set(batch)
             batch = batch[self._pending[batch]]
-            if priorities is None or not len(batch):
+            if missed is None or not len(batch):
                 return
+            priorities = missed
 
     def _solve_on_set(self, batch: Array) -> Array | None:
         """Store those of the batch that the working set is enough for.

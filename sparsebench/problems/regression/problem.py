@@ -16,7 +16,8 @@ import numpy as np
 from sparsebench.core.arrays import Array, Matrix
 from sparsebench.core.errors import BadIterate, Unsolvable
 from sparsebench.core.imports import resolve
-from sparsebench.core.problem import Optimum, Problem, Scores
+from sparsebench.core.optimum import Optimum
+from sparsebench.core.problem import Problem, Scores
 from sparsebench.core.solver import last
 from sparsebench.problems.regression.certificate import Certificate, certify, is_inflated
 from sparsebench.problems.regression.design import EVERY, Design, Index, by_row

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array, read_only
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
-from sparsebench.core.problem import Data
 from sparsebench.kernels import threads
 from sparsebench.problems.regression.api import completed
 from sparsebench.problems.regression.compiled import compiled

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
 
-from sparsebench.core.recorder import LOGGED
+from sparsebench.core.curve import LOGGED
 from sparsebench.core.targets import target_name
 from sparsebench.report.collection import Cell, Collection
 from sparsebench.report.figures.style import Pages, line_styles, panels, text

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.recorder import FAILURES
+from sparsebench.core.curve import FAILURES
 from sparsebench.report.collection import Cell, Collection, Series
 from sparsebench.report.figures.palette import BLACK, GREY, VERMILION
 from sparsebench.report.figures.style import Pages, add_legend, line_styles, panels, text

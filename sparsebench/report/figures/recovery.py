@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtr
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.recorder import FAILURES
+from sparsebench.core.curve import FAILURES
 from sparsebench.report.collection import Collection, Series
 from sparsebench.report.figures import style
 from sparsebench.report.figures.convergence import draw_runs, finish_axes
