@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from sparsebench.api import catalogue, compare, load, plot, run
+    from sparsebench.api import catalogue, compare, figure, load, plot, run
     from sparsebench.core.data import Data
     from sparsebench.core.errors import ConvergenceWarning, Diverged, InputError, LimitError, Skip
+    from sparsebench.core.problem import Problem
     from sparsebench.core.solver import callback, requires, restarts, supports
     from sparsebench.datasets.libsvm import read_libsvm
     from sparsebench.problems.ellipsoid.api import mvee
@@ -17,17 +18,18 @@ if TYPE_CHECKING:
     from sparsebench.problems.regression.lars.api import lars_path
 
 __all__ = [
-    "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Skip", "basis_pursuit",
-    "callback", "catalogue", "compare", "fit_circle", "fit_curve", "lars_path", "lasso", "lasso_path",
-    "least_squares", "load", "logistic", "logistic_path", "mvee", "omp", "plot", "read_libsvm",
-    "requires", "restarts", "run", "supports",
+    "ConvergenceWarning", "Data", "Diverged", "InputError", "LimitError", "Problem", "Skip", "basis_pursuit",
+    "callback", "catalogue", "compare", "figure", "fit_circle", "fit_curve", "lars_path",
+    "lasso", "lasso_path", "least_squares", "load", "logistic", "logistic_path", "mvee", "omp", "plot",
+    "read_libsvm", "requires", "restarts", "run", "supports",
 ]  # fmt: skip
 
 # Names load on first use, so that `sparsebench --help` imports nothing heavy.
 _HOMES = {
-    "api": ("catalogue", "compare", "load", "plot", "run"),
+    "api": ("catalogue", "compare", "figure", "load", "plot", "run"),
     "core.errors": ("ConvergenceWarning", "Diverged", "InputError", "LimitError", "Skip"),
     "core.data": ("Data",),
+    "core.problem": ("Problem",),
     "core.solver": ("callback", "requires", "restarts", "supports"),
     "datasets.libsvm": ("read_libsvm",),
     "problems.ellipsoid.api": ("mvee",),

@@ -1,11 +1,10 @@
 """What the command line prints: tables to standard output, everything else to standard error."""
 
+import contextlib
 import datetime
 import logging
 import math
 import os
-import re
-import shutil
 import sys
 import threading
 import time
@@ -16,11 +15,13 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from sparsebench.report.table import FORMATS, Figure, Table, printable
+from sparsebench.core.iterate_log import COMPILING_NOTICE
+from sparsebench.report.table import Table, is_bold, printable, text_of
+from sparsebench.report.tables import FORMATS
 
 _REFRESH_SECONDS = 0.25
 _FIRST_LOG_SECONDS, _LOG_SECONDS = 3.0, 10.0
-_PIPED_WIDTH = 1000
+_MOST_FITTED_ROWS = 300  # Rich takes seconds over thousands
 
 
 def say(message: str) -> None:
@@ -41,6 +42,22 @@ def show_notices() -> None:
     logger.handlers, logger.propagate = [Handler()], False
 
 
+def announce_compiling() -> None:
+    """Say once that this process is compiling, if it comes to that."""
+    from sparsebench.execution import compiling
+
+    @contextlib.contextmanager
+    def announce() -> Iterator[None]:
+        logging.getLogger(__name__).info(COMPILING_NOTICE)
+        yield
+
+    compiling.whenever(compiling.COMPILING, announce)
+
+
+def show_line(text: str) -> None:
+    sys.stdout.write(printable(text) + "\n")
+
+
 def show_tables(
     tables: Sequence[Table], format: str = "table", most_rows: int | None = None
 ) -> None:
@@ -50,63 +67,60 @@ def show_tables(
     for table in tables:
         shown = replace(table, rows=table.rows[:most_rows])
         if len(shown.rows) < len(table.rows):
-            shown.note += f" `sparsebench compare` shows all {len(table.rows):,} rows."
-        _show_table(shown)
+            shown.note += (
+                f" `sparsebench compare --table {table.name}` shows all {len(table.rows):,} rows."
+            )
+        show_line(shown.title)
+        if sys.stdout.isatty() and 0 < len(shown.rows) <= _MOST_FITTED_ROWS:
+            _show_fitted(shown)
+        elif shown.rows:
+            _show_whole(shown)
+        sys.stdout.write(printable(shown.footer) + "\n\n" if shown.footer else "\n")
 
 
-def _show_table(table: Table) -> None:
-    """Aligned columns; if they do not fit, figures are abridged and prose is wrapped."""
-    rows, numeric = [[printable(name) for name in table.columns], *table.texts()], table.numeric()
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
-    lines = _aligned(rows, numeric) if table.rows else []
-    sys.stdout.write(printable(table.title) + "\n")
-    if max(map(cell_len, lines), default=0) <= room:
-        sys.stdout.write("".join(line + "\n" for line in lines))
-    elif any(isinstance(entry, Figure) for entry in table.rows[0]):
-        sys.stdout.write("\n".join(_abridged(rows, numeric, table.leading, room)) + "\n")
-    else:
-        _show_wrapped(rows, numeric, room)
-    sys.stdout.write(printable(table.note).strip() + "\n\n" if table.note else "\n")
-
-
-def _aligned(rows: list[list[str]], numeric: list[bool], gap: str = "  ") -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = []
+def _show_whole(table: Table) -> None:
+    """A line for each row, for a file or another program. A star stands for bold."""
+    rows = [[text_of(e) + "*" * is_bold(e) for e in row] for row in [table.columns, *table.rows]]
+    widths, numeric = (
+        [max(map(cell_len, column)) for column in zip(*rows, strict=True)],
+        table.numeric(),
+    )
     for row in [rows[0], ["─" * width for width in widths], *rows[1:]]:
         pads = [" " * (width - cell_len(text)) for width, text in zip(widths, row, strict=True)]
         cells = (p + t if right else t + p for p, t, right in zip(pads, row, numeric, strict=True))
-        lines.append(gap.join(cells).rstrip())
-    return lines
+        sys.stdout.write("  ".join(cells).rstrip() + "\n")
 
 
-def _abridged(rows: list[list[str]], numeric: list[bool], leading: int, room: int) -> Iterator[str]:
-    """Each cell under a heading of its own, and without ranges if that is not enough."""
-    names = [re.sub(r"^(time|mean time) (to )?", "t ", name) for name in rows[0]]
-    body = [row[leading:] for row in [names, *rows[1:]]]
-    lines = _aligned(body, numeric[leading:])
-    if max(map(cell_len, lines)) > room:
-        body = [[re.sub(r" \([\d.e+-]+–.*\)$", "", text) for text in row] for row in body]
-        lines = _aligned(body, numeric[leading:], " ")
-    yield from lines[:2]
-    for before, row, line in zip(rows, rows[1:], lines[2:], strict=False):
-        if row[:leading] != before[:leading]:
-            point = (f"{k}={v}" for k, v in zip(names[1:leading], row[1:], strict=False) if v)
-            yield ", ".join([row[0], *point])
-        yield line
-
-
-def _show_wrapped(rows: list[list[str]], numeric: list[bool], width: int) -> None:
+def _show_fitted(table: Table) -> None:
+    """Within the terminal's width: without ranges if need be, and then with entries wrapped."""
     from rich import box
     from rich.console import Console
-    from rich.table import Table as RichTable
+    from rich.table import Table as Grid
     from rich.text import Text
 
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name, right in zip(rows[0], numeric, strict=True):
-        grid.add_column(Text(name), justify="right" if right else "left", overflow="fold")
-    for row in rows[1:]:
-        grid.add_row(*map(Text, row))
-    Console(width=width).print(grid)
+    def grid_of(with_detail: bool) -> Grid:
+        grid = Grid(
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            padding=(0, int(with_detail), 0, 0),
+        )
+        for name, is_numeric in zip(table.columns, table.numeric(), strict=True):
+            justify: Any = "right" if is_numeric else "left"
+            grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
+        for row in table.rows:
+            grid.add_row(
+                *(Text(text_of(e, with_detail), "bold" if is_bold(e) else "") for e in row)
+            )
+        return grid
+
+    console, grid = Console(), grid_of(with_detail=True)
+    if (
+        console.measure(grid, options=console.options.update_width(sys.maxsize)).maximum
+        > console.width
+    ):
+        grid = grid_of(with_detail=False)
+    console.print(grid)
 
 
 class Progress:

@@ -1,129 +1,118 @@
 """`check_solver`: the contract of a solver, for the authors of plug-ins to call from their tests."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparsebench.config import registry
+from sparsebench.config import code, registry
+from sparsebench.core.curve import Curve
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, unknown
+from sparsebench.core.imports import resolve
 from sparsebench.core.iterate_log import Status, temporary_log
+from sparsebench.core.kind import Case, Draw, Kind, require_problem_class, users_kind
+from sparsebench.core.problem import Problem
 from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.core.solver import import_requirements
 from sparsebench.datasets import sources, synthetic
+from sparsebench.execution.plug_ins import PlugIns
 
-Case = tuple[str, Data, dict[str, Any]]
-
-
-def _lasso_cases(rng: np.random.Generator) -> Iterator[Case]:
-    wide, tall = synthetic.correlated(rng, n=20, p=40), synthetic.correlated(rng, n=60, p=15)
-    yield "wide", wide, {"lam_ratio": 0.2}
-    yield "tall", tall, {"lam_ratio": 0.05}
-    yield "sparse", synthetic.sparse_text(rng, n=40, p=60, density=0.2), {"lam_ratio": 0.2}
-    yield "small units", Data(tall.A, 1e-6 * tall.target), {"lam_ratio": 0.1}
-    yield (
-        "zero and repeated columns",
-        Data(tall.A[:, [0, 1, 1, 2]] * [0, 1, 1, 1], tall.y),
-        {"lam_ratio": 0.1},
-    )
-    yield "ties", Data(np.eye(2), np.array([-1.0, -1.0])), {"lam": 0.1}
-    yield "nothing to fit", wide, {"lam_ratio": 2.0}
-    yield "tasks", synthetic.multitask(rng, n=30, p=20, tasks=3), {"lam_ratio": 0.1}
-    yield from _option_cases(rng, tall)
-
-
-def _logistic_cases(rng: np.random.Generator) -> Iterator[Case]:
-    wide, tall = synthetic.two_classes(rng, n=20, p=40), synthetic.two_classes(rng, n=60, p=15)
-    text = synthetic.sparse_text(rng, n=40, p=60, density=0.2)
-    yield "wide", wide, {"lam_ratio": 0.2}
-    yield "tall", tall, {"lam_ratio": 0.1}
-    yield "sparse", Data(text.A, text.target > np.median(text.target)), {"lam_ratio": 0.2}
-    yield "unbalanced", synthetic.two_classes(rng, n=200, p=10, share=0.03), {"lam_ratio": 0.2}
-    yield "nothing to fit", wide, {"lam_ratio": 2.0}
-    yield from _option_cases(rng, tall)
-
-
-def _option_cases(rng: np.random.Generator, data: Data) -> Iterator[Case]:
-    """One for each option; a solver is tried only on those that it `supports`."""
-    n, p = data.A.shape
-    options = {
-        "intercept": True,
-        "weights": rng.uniform(0.2, 2, n),
-        "penalty_weights": rng.uniform(0.2, 2, p),
-        "l2": 5.0,
-        "positive": True,
-        "groups": rng.integers(p // 3, size=p),
-        "standardize": True,
-        "x0": rng.standard_normal(p),
-    }
-    uneven = Data(data.A * np.linspace(0.5, 2, p) + 0.3, data.y)
-    for name, value in options.items():
-        yield name, uneven, {"lam_ratio": 0.1, name: value}
-
-
-def _recovery_cases(rng: np.random.Generator) -> Iterator[Case]:
-    yield "noisy", synthetic.sparse_signal(rng, k=3), {}
-    yield "noiseless", synthetic.sparse_signal(rng, k=3, sigma=0), {}
-
-
-def _circle_cases(rng: np.random.Generator) -> Iterator[Case]:
-    yield "whole circle", synthetic.noisy_arc(rng, degrees=360), {"start": (2.5, 1.5, 2.0)}
-    yield "half circle", synthetic.noisy_arc(rng), {"start": (2.3, 2.2, 3.1)}
-
-
-def _model_cases(rng: np.random.Generator) -> Iterator[Case]:
-    x = np.linspace(0, 2, 30)
-    data = Data(x[:, None], 2 * np.exp(-x) + 0.01 * rng.standard_normal(30))
-    yield "decay", data, {"model": lambda x, a, b: a * np.exp(-b * x), "start": [1.0, 0.5]}
-
-
-def _ellipsoid_cases(rng: np.random.Generator) -> Iterator[Case]:
-    yield "plane", synthetic.plane_cloud(rng), {}
-    yield "four dimensions", synthetic.gaussian_cloud(rng, m=200, d=4), {}
-
-
-_CASES = {
-    "lasso": _lasso_cases,
-    "logistic": _logistic_cases,
-    "recovery": _recovery_cases,
-    "circle": _circle_cases,
-    "least-squares": _model_cases,
-    "ellipsoid": _ellipsoid_cases,
-}
+_SEARCH_CALLS = 5000  # of the objective, in looking for a better point
+_LENIENCE = 100  # a run that has settled may be this many tolerances from the minimum
 
 
 def check_solver(
     solver: Callable[..., Any],
-    problem: str = "lasso",
+    problem: str | type[Problem] = "lasso",
     *,
     options: Mapping[str, Any] | None = None,
     tol: float = 1e-6,
     seconds: float = 10.0,
+    parameters: Mapping[str, Any] | None = None,
+    data: Any = None,
 ) -> None:
     """Raise AssertionError unless `solver` converges on each of a few small problems.
 
     It must also leave the problem's arrays alone. It may raise `Skip` for some cases, not all.
+
+    problem: a name as in a config, or your own subclass of `Problem`.
+    options: the solver's keywords.
+    parameters: the problem's keywords, which replace those of each case.
+    data: a `Data` or a pair (A, y) to use in place of the small cases, or a list of them.
     """
-    if problem not in _CASES:
-        raise InputError(unknown("problem", problem, _CASES))
+    kind, own = _kind_of(problem)
     import_requirements(solver)
-    kind, faults, passed = registry.kinds()[problem], [], 0
-    for name, raw, parameters in _CASES[problem](np.random.default_rng(0)):
-        data = sources.checked(raw, kind.has_target)
-        posed = kind.build(data.protected(), tol, "", **parameters)
+    faults, passed = [], 0
+    for name, raw, values in _cases(kind, data):
+        checked = sources.checked(raw, kind.has_target).protected()
+        posed = kind.pose(checked, tol, {**values, **(parameters or {})}, own)
+        optimum = None if kind.has_reference_solver else posed.optimum()
         with np.errstate(all="ignore"), temporary_log() as log:
-            recorder = Recorder(posed, Budget(seconds), None, Surroundings(log, Status()))
+            recorder = Recorder(posed, Budget(seconds), optimum, Surroundings(log, Status()))
             curve = recorder.run(solver, copy.copy(posed), options or {})
+            fault = _fault(posed, curve)
         passed += curve.status == "converged"
-        if curve.status not in ("converged", "skipped"):
-            last = ", ".join(
-                f"{key} {value:.3g}" for key, value in (curve.rows or [{}])[-1].items()
-            )
-            faults.append(
-                f"{name}: {curve.status}: {curve.reason}"
-                + (f"; at the end, {last}" if last else "")
-            )
+        faults += [f"{name}: {fault}"] if fault else []
     if faults or not passed:
         raise AssertionError("\n".join(faults or ["the solver skipped every case"]))
+
+
+def _kind_of(problem: Any) -> tuple[Kind, Any]:
+    """With the user's class, if it is one."""
+    if isinstance(problem, str):
+        if problem in registry.kinds():
+            return registry.kinds()[problem], None
+        installed = registry.installed(registry.PROBLEM_GROUP)
+        if code.is_file_reference(problem):
+            problem = PlugIns().function(code.from_file(problem, Path()))
+        elif problem in installed:
+            problem = resolve(installed[problem])
+        else:
+            raise InputError(unknown("problem", problem, [*registry.kinds(), *installed]))
+    require_problem_class(problem)
+    return users_kind(problem.__name__, problem.has_target), problem
+
+
+def _cases(kind: Kind, data: Any) -> Iterator[Case]:
+    if data is not None:
+        listed = data if isinstance(data, list) else [data]
+        return ((f"dataset {number}", given, {}) for number, given in enumerate(listed, 1))
+    draw = functools.partial(_draw, np.random.default_rng(0))
+    return (resolve(kind.cases) if kind.cases else _general_cases)(draw)
+
+
+def _draw(rng: np.random.Generator, generator: str, **parameters: Any) -> Data:
+    return synthetic.GENERATORS[generator](rng, **parameters)
+
+
+def _general_cases(draw: Draw) -> Iterator[Case]:
+    yield "tall", draw("correlated", n=60, p=15), {}
+    yield "independent columns", draw("gaussian", n=40, p=5, k=2), {}
+
+
+def _fault(problem: Problem, curve: Curve) -> str:
+    if curve.status not in ("converged", "skipped"):
+        row = (curve.rows or [{}])[-1]
+        last = ", ".join(f"{key} {value:.3g}" for key, value in row.items() if value == value)
+        return f"{curve.status}: {curve.reason}" + (f"; at the end, {last}" if last else "")
+    if curve.claimed_error is None or curve.x is None or "gap" in curve.rows[-1]:
+        return ""
+    # Nothing certifies this point, so an independent method tries to improve on it.
+    from scipy.optimize import minimize
+
+    shape, reached = curve.x.shape, curve.rows[-1]["objective"]
+    found = minimize(
+        lambda x: problem.objective(x.reshape(shape)),
+        curve.x.ravel(),
+        method="Powell",
+        options={"maxfev": _SEARCH_CALLS, "ftol": problem.tol},
+    ).fun
+    if reached - found > _LENIENCE * problem.tol * problem.scale_at(reached):
+        return (
+            f"it stopped at the objective {reached:.9g}, but a search from there found {found:.9g}"
+        )
+    return ""

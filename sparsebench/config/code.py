@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparsebench.core.errors import InputError
+from sparsebench.config import registry
+from sparsebench.core.errors import InputError, one_of
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class Code:
     folder: str = ""  # where the command runs
     python: str = ""  # another interpreter to run the function in
     requirements: tuple[str, ...] | None = None  # or the packages of an environment to build
+    is_benchopt: bool = False  # then `name` is Objective, Dataset or Solver, and these apply:
+    seed: int = 0
+    times_setup: bool = True
 
     @property
     def is_ours(self) -> bool:
@@ -49,7 +54,7 @@ def local_path(text: str, folder: Path) -> Path:
 def from_file(reference: str, folder: Path) -> Code:
     location, _, name = reference.rpartition(":")
     if not location.lower().endswith(".py"):
-        raise InputError(f"name the function too, as in {reference}:my_function")
+        raise InputError(f"name the function or class too, as in {reference}:my_name")
     file = local_path(location, folder)
     if not os.path.isfile(file):
         raise InputError(f"there is no file {file}")
@@ -61,3 +66,16 @@ def from_file(reference: str, folder: Path) -> Code:
 def from_module(reference: str) -> Code:
     module, _, name = reference.partition(":")
     return Code(name, module)
+
+
+def plug_in(
+    name: str, what: str, group: str, built_in: Iterable[str], folder: Path
+) -> tuple[Code, str]:
+    """From a file, or from an entry point of this group; with its name as that spells it."""
+    if is_file_reference(name):
+        return from_file(name, folder), name
+    if not group:
+        raise InputError(f"name the {what} as file.py:function, not {name!r}")
+    installed = registry.installed(group)
+    proper = one_of(what, name, [*built_in, *installed])
+    return from_module(installed[proper]), proper

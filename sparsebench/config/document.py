@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sparsebench.config import yaml_file
+from sparsebench.config.schema import Config
 from sparsebench.config.yaml_file import Where
 from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.core.parameters import OptionError
@@ -17,7 +18,7 @@ from sparsebench.core.parameters import OptionError
 Model = TypeVar("Model", bound=BaseModel)
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
-_SECTIONS = ("grid", "dataset", "stop")
+_SECTIONS = ("grid", "dataset", "stop", "figure")
 
 
 class _Located(InputError):
@@ -33,7 +34,11 @@ def _plain(value: Any) -> Any:
 
 
 class Document:
-    def __init__(self, source: Source, settings: Iterable[str] = ()) -> None:
+    def __init__(
+        self, source: Source, settings: Iterable[str] = (), origin: str = "config"
+    ) -> None:
+        """Messages start with the file's name, or without one with the `origin`."""
+        self._origin = origin
         self.file = None if isinstance(source, Mapping) else Path(source).expanduser()
         self.folder = self.file.parent if self.file else Path()
         self.lines: dict[Where, int] = {}
@@ -42,15 +47,19 @@ class Document:
         if self.file:
             values, self.lines = yaml_file.read(self.file)
         if not isinstance(values, Mapping):
-            raise InputError(f"{self.file}: a config needs the keys problem, dataset and solvers")
+            raise InputError(f"{self.file}: a config needs the keys problem and dataset")
         # A round trip copies the values, and parts what YAML aliases shared.
         self.values: dict[str, Any] = json.loads(json.dumps(dict(values), default=_plain))
-        self.values = self.respelled(self.values, (), [key.lower() for key in self.values])
+        # Keys are matched in any letter case, but a user's problem may tell `L` from `l`.
+        self.values = self.respelled(self.values, (), Config.model_fields)
+        if isinstance(self.values.get("metrics"), str):
+            self._listify("metrics")
         for key in ("dataset", "solvers", "plots"):
             if self.values.get(key) is not None and not isinstance(self.values[key], list):
                 self._listify(key)
         self.values = {key: value for key, value in self.values.items() if value is not None}
-        for setting in settings:
+        self.settings = list(settings)
+        for setting in self.settings:
             self._apply(setting)
 
     def _listify(self, key: str) -> None:
@@ -83,20 +92,25 @@ class Document:
         key, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"--set {setting}: expected KEY=VALUE")
-        key, value = key.strip(), yaml_file.parse(text, f"--set {key}")[0]
+        key, is_a_mark = key.strip(), text in (",", "|", ":", "\t", " ")  # which YAML would refuse
+        value = text if is_a_mark else yaml_file.parse(text, f"--set {key}")[0]
         section, dot, rest = key.partition(".")
         grid = self.values.get("grid")
         if isinstance(grid, dict) and key in grid:
             self._put(("grid", key), value, setting)
         elif not dot:
             self._put((key,), value, setting)
-            if key in ("dataset", "solvers", "plots") and not isinstance(value, list):
+            is_one_of_many = key in ("dataset", "solvers", "plots") and not isinstance(value, list)
+            if value is not None and (
+                is_one_of_many or (key == "metrics" and isinstance(value, str))
+            ):
                 self._listify(key)
         elif section == "dataset":
             for i in range(len(self.values.get("dataset", []))):
                 self._put(("dataset", i, rest), value, setting)
         elif section in _SECTIONS or isinstance(self.values.get(section), dict):
-            self._put((section, rest), value, setting)
+            steps = rest.split(".", 1) if section == "figure" else [rest]
+            self._put((section, *steps), value, setting)
         else:
             self._set_solver_option(key, value, setting)
 
@@ -136,7 +150,9 @@ class Document:
                 return _Located(f"--set {self.set_by[prefix]}: {message}")
         line = next((f", line {self.lines[p]}" for p in prefixes if p in self.lines), "")
         key = ".".join(step for step in where if isinstance(step, str))
-        return _Located(f"{self.file or 'config'}{line}: {key + ': ' if key else ''}{message}")
+        return _Located(
+            ": ".join(filter(None, [f"{self.file or self._origin}{line}", key, message]))
+        )
 
     @contextlib.contextmanager
     def at(self, *where: str | int) -> Iterator[None]:

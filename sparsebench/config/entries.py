@@ -1,127 +1,29 @@
-"""Validate the entries of `dataset` and `solvers`."""
+"""Validate the entries of `solvers`, and tell apart the entries that share a label."""
 
 import os
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from sparsebench.config import code, registry
+from sparsebench.config.benchmarks import Member
 from sparsebench.config.document import Document
 from sparsebench.config.signatures import Inspector, OwnSignature, Signature, UnknownSignature
-from sparsebench.config.specs import DatasetSpec, SolverSpec, Values
+from sparsebench.config.specs import DatasetSpec, ProblemSpec, SolverSpec, Values
 from sparsebench.config.text import describe_values
-from sparsebench.core.errors import InputError, nearest, spelled, unknown
+from sparsebench.core.errors import InputError, spelled
 from sparsebench.core.imports import resolve
-from sparsebench.core.kind import Kind
-from sparsebench.core.parameters import check_option, options_of
-from sparsebench.datasets import named, sources, synthetic
-from sparsebench.datasets.preprocess import Preprocess
 
 Spec = TypeVar("Spec", DatasetSpec, SolverSpec)
 
-PROBLEM_ARGUMENTS = 3  # data, tol and the solver's name come before a problem's parameters
-_SOURCES = ("libsvm", "file", "synthetic", "builtin", "points")
-_SPELLINGS = {
-    "standardise": "standardize",
-    "normalise": "normalize",
-    "normalise-rows": "normalize-rows",
-}
 
-
-def one_of(what: str, name: Any, choices: Any) -> str:
-    if (proper := spelled(str(name), choices)) not in choices:
-        raise InputError(unknown(what, name, choices))
-    return proper
-
-
-def _plug_in(name: str, what: str, group: str, built_in: Any, folder: Path) -> code.Code:
-    if code.is_file_reference(name):
-        return code.from_file(name, folder)
-    installed = registry.installed(group)
-    return code.from_module(installed[one_of(what, name, [*built_in, *installed])])
-
-
-def preprocessing(value: Any) -> Preprocess:
-    word = str(value).lower()
-    return one_of("preprocess", _SPELLINGS.get(word, word), get_args(Preprocess))  # type: ignore[return-value]
-
-
-def _source(source: str, what: Any, folder: Path, inspect: Inspector) -> DatasetSpec:
-    def spec(label: str, what: Any, reader: Callable[..., Any]) -> DatasetSpec:
-        return DatasetSpec(
-            label, source, what, reader, OwnSignature(lambda: reader, "reader"), {}, "none"
-        )
-
-    if source == "points":
-        return spec("points", what, sources.read_points)
-    if not isinstance(what, str | int):
-        raise InputError("should be one name; for several, make `dataset` a list")
-    name = str(what)
-    if source == "file":
-        path = code.local_path(name, folder)
-        if os.path.isdir(path):
-            raise InputError(f"{path} is a folder, not a file")
-        if not os.path.isfile(path):
-            beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-            if not os.path.isfile(path := path.with_name(spelled(path.name, beside))):
-                meant = nearest(path.name, beside)
-                hint = f"; did you mean {meant!r}?" if meant else ""
-                raise InputError(f"there is no file {path}{hint}")
-        stem = Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
-        return spec(stem, path, sources.read_file)
-    if source == "libsvm":
-        name = named.known_name(name)
-        return spec(name, name, sources.read_named)
-    if source == "builtin":
-        name = one_of("built-in dataset", name.replace("_", "-"), sources.BUILTIN)
-        return spec(name, name, sources.read_builtin)
-    if (proper := spelled(name, synthetic.GENERATORS)) in synthetic.GENERATORS:
-        return spec(proper, proper, synthetic.GENERATORS[proper])
-    plug_in = _plug_in(name, "generator", registry.DATASET_GROUP, synthetic.GENERATORS, folder)
-    signature = inspect(plug_in, "generator")
-    return DatasetSpec(name, source, plug_in.name, None, signature, {}, "none", plug_in)
-
-
-def dataset_entry(document: Document, index: int, entry: Any, inspect: Inspector) -> DatasetSpec:
-    where = "dataset", index
-    with document.at(*where):
-        if not isinstance(entry, dict):
-            raise InputError(
-                f"should be a mapping, such as {{libsvm: {entry}}} or {{file: {entry}}}"
-            )
-        options = document.respelled(entry, where, [*_SOURCES, "preprocess", "name"])
-        given = [source for source in _SOURCES if source in options]
-        if len(given) != 1:
-            for key in options if not given else ():
-                if nearest(key, _SOURCES):
-                    raise document.error((*where, key), unknown("source", key, _SOURCES))
-            raise InputError(f"give exactly one of {', '.join(_SOURCES)}")
-        with document.at(*where, given[0]):
-            source, what = given[0], options.pop(given[0])
-            if source == "file" and code.is_file_reference(str(what)):
-                source = "synthetic"
-            spec = _source(source, what, document.folder, inspect)
-        with document.at(*where, "preprocess"):
-            method = preprocessing(options.pop("preprocess", None))
-        label = str(options.pop("name", spec.label))
-        accepted = spec.signature.outline().names
-        options = document.respelled(options, where, accepted) if spec.code is None else options
-        for key in options.keys() - set(accepted) if spec.code is None else ():
-            raise document.error(
-                (*where, key), unknown("key", key, [*accepted, "preprocess", "name"])
-            )
-        options = {name: spec.signature.check(name, value) for name, value in options.items()}
-    return replace(spec, label=label, options=options, preprocess=method)
-
-
-def solver_value(spec: SolverSpec, kind: Kind, name: str, value: Any) -> tuple[bool, Any]:
+def solver_value(spec: SolverSpec, problem: ProblemSpec, name: str, value: Any) -> tuple[bool, Any]:
     """The checked value, and whether it overrides a parameter of the problem."""
-    overridable = options_of(kind.build, PROBLEM_ARGUMENTS) if kind.trial_metrics else {}
-    if name in overridable and name not in spec.signature.outline().names:
-        return True, check_option(kind.build, name, value, PROBLEM_ARGUMENTS)
+    if name in problem.kind.solver_parameters and name not in spec.signature.outline().names:
+        return True, problem.signature.check(name, value)
     return False, spec.signature.check(name, value)
 
 
@@ -169,10 +71,12 @@ def _program_entry(document: Document, index: int, entry: dict[str, Any]) -> Sol
 
 
 def solver_entry(
-    document: Document, kind: Kind, index: int, entry: Any, inspect: Inspector
-) -> SolverSpec:
+    document: Document, index: int, entry: Any, problem: ProblemSpec, grid: Collection[str],
+    inspector: Inspector,
+) -> list[SolverSpec]:  # fmt: skip
+    """One solver; or one of benchopt's, at each of its values that the config leaves open."""
     if isinstance(entry, dict) and "command" in entry:
-        return _program_entry(document, index, entry)
+        return [_program_entry(document, index, entry)]
     with document.at("solvers", index):
         name, given = (
             next(iter(entry.items())) if isinstance(entry, dict) and entry else (entry, None)
@@ -180,23 +84,40 @@ def solver_entry(
         several = isinstance(entry, dict) and len(entry) > 1
         if several or not isinstance(name, str) or not isinstance(given, dict | None):
             raise InputError("write a solver as `name`, or as `name: {parameter: value}`")
-        given, proper = dict(given or {}), spelled(name, kind.solvers)
-        if proper in kind.solvers:
-            source = code.from_module(kind.solvers[proper])
-        else:
-            source = _plug_in(name, "solver", registry.SOLVER_GROUP, kind.solvers, document.folder)
-        source = _placed(source, given, document.folder)
-        signature: Signature
-        if proper in kind.solvers:
-            signature = OwnSignature(lambda: resolve(kind.solvers[proper]), "solver")
-        else:
-            signature = UnknownSignature() if source.is_elsewhere else inspect(source, "solver")
-    spec = SolverSpec(str(given.pop("name", proper)), proper, source, signature, {}, {})
+        given = dict(given or {})
+        spec = _named_solver(name, given, problem, document.folder, inspector)
     with document.at("solvers", index, name):
         for key, value in given.items():
-            overrides, checked = solver_value(spec, kind, key, value)
+            overrides, checked = solver_value(spec, problem, key, value)
             (spec.overrides if overrides else spec.options)[key] = checked
-    return spec
+    if not isinstance(member := spec.signature, Member):
+        return [spec]
+    owners = {spec.name.lower(), spec.label.lower()}
+    swept = [key.rpartition(".")[2] for key in grid if key.rpartition(".")[0].lower() in owners]
+    return [replace(spec, options=variant) for variant in member.variants(spec.options, swept)]
+
+
+def _named_solver(
+    name: str, given: Values, problem: ProblemSpec, folder: Path, inspector: Inspector
+) -> SolverSpec:
+    """Takes the keys that are not the solver's options out of `given`."""
+    built_in, theirs = problem.kind.solvers, problem.benchmark.solvers if problem.benchmark else {}
+    signature: Signature
+    if (proper := spelled(name, built_in)) in built_in:
+        source = _placed(code.from_module(built_in[proper]), given, folder)
+        signature = OwnSignature(lambda: resolve(built_in[proper]), "solver")
+    elif (proper := spelled(name, theirs)) in theirs:
+        signature, source = theirs[proper], _placed(theirs[proper].code, given, folder)
+        if source.requirements is not None:
+            source = replace(source, requirements=(*source.requirements, "benchopt"))
+    else:
+        source, _ = code.plug_in(
+            name, "solver", registry.SOLVER_GROUP, [*built_in, *theirs], folder
+        )
+        source = _placed(source, given, folder)
+        is_elsewhere = source.is_elsewhere
+        signature = UnknownSignature() if is_elsewhere else inspector.signature(source, "solver")
+    return SolverSpec(str(given.pop("name", proper)), proper, source, signature, {}, {})
 
 
 def with_distinct_labels(document: Document, section: str, specs: list[Spec]) -> list[Spec]:
@@ -208,7 +129,7 @@ def with_distinct_labels(document: Document, section: str, specs: list[Spec]) ->
         place = (
             {"file": os.path.relpath(spec.what, document.folder)} if spec.source == "file" else {}
         )
-        return {**place, **spec.options, "preprocess": spec.preprocess}
+        return {**place, **spec.options, "preprocess": spec.preprocess, "test": spec.test}
 
     labelled = []
     for spec in specs:

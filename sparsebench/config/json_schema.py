@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, get_args
 
 from sparsebench.config import registry
-from sparsebench.config.entries import PROBLEM_ARGUMENTS
-from sparsebench.config.schema import Config, Range
+from sparsebench.config.schema import BenchoptProblem, Config, Range
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import adapter_for, options_of
 from sparsebench.core.solver import traits_of
@@ -38,6 +37,7 @@ def _one_or_many(schema: dict[str, Any]) -> dict[str, Any]:
 
 def _dataset() -> dict[str, Any]:
     shared = {"preprocess": {"enum": list(get_args(Preprocess))}, "name": _TEXT}
+    shared["test"] = {"type": ["number", "string", "object"]}
     choices: list[tuple[str, dict[str, Any], Callable[..., Any]]] = [
         ("file", _TEXT, sources.read_file),
         ("libsvm", _TEXT, sources.read_named),
@@ -47,14 +47,19 @@ def _dataset() -> dict[str, Any]:
     ]
     known = [_closed({key: what, **shared, **_properties(f, 1)}, [key]) for key, what, f in choices]
     plugin = {"synthetic": {**_TEXT, "not": {"enum": list(synthetic.GENERATORS)}}}
-    return {"anyOf": [*known, {"type": "object", "properties": plugin, "required": ["synthetic"]}]}
+    others = [
+        {"type": "object", "properties": plugin, "required": ["synthetic"]},
+        {"type": "object", "properties": {"benchopt": _TEXT}, "required": ["benchopt"]},
+    ]
+    return {"anyOf": [*known, *others]}
 
 
 def json_schema(figures: Iterable[str]) -> dict[str, Any]:
     schema, kinds = Config.model_json_schema(), registry.kinds()
     solvers: dict[str, Any] = {}
     for kind in kinds.values():
-        for name, shape in _properties(kind.build, PROBLEM_ARGUMENTS).items():
+        assert kind.build is not None
+        for name, shape in _properties(kind.build, 1).items():
             schema["$defs"].update(shape.pop("$defs", {}))
             shapes = schema["properties"].setdefault(name, {"anyOf": []})["anyOf"]
             shapes += [] if shape in shapes else [shape]
@@ -77,15 +82,23 @@ def json_schema(figures: Iterable[str]) -> dict[str, Any]:
     }
     schema["$defs"].update(Dataset=_dataset(), Solver=solver_entry, Range=Range.model_json_schema())
     values = {"anyOf": [{"$ref": "#/$defs/Range"}, {"not": {"type": "object"}}]}
-    for key, shape in {
-        "problem": {"enum": list(kinds)},
+    shapes_by_key: dict[str, dict[str, Any]] = {
+        "problem": {"anyOf": [{"enum": list(kinds)}, _TEXT, BenchoptProblem.model_json_schema()]},
+        "metrics": {
+            "anyOf": [_one_or_many(_TEXT), {"type": "object", "additionalProperties": _TEXT}]
+        },
         "dataset": _one_or_many({"$ref": "#/$defs/Dataset"}),
         "solvers": _one_or_many({"$ref": "#/$defs/Solver"}),
         "grid": {"type": "object", "additionalProperties": values},
-        "plots": _one_or_many({"enum": sorted(figures)}),
-    }.items():
+        "plots": _one_or_many({"anyOf": [{"enum": sorted(figures)}, _TEXT]}),
+    }
+    for key, shape in shapes_by_key.items():
         schema["properties"][key] = {
             "description": schema["properties"][key]["description"],
             **shape,
         }
+    # A user's problem has parameters of its own, and one of benchopt's brings its datasets.
+    closed = {"propertyNames": {"enum": list(schema["properties"])}, "required": ["dataset"]}
+    schema.update(required=["problem"], additionalProperties=True, then=closed)
+    schema["if"] = {"properties": {"problem": {"enum": list(kinds)}}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -18,6 +18,7 @@ class Draw:
     point: Values  # by grid key
     options: Values
     trial: int
+    test: float | Values | None
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,20 @@ def _settings(axes: list[Axis], point: Values, target: str) -> Values:
 
 def draws(experiment: Experiment) -> Iterator[Draw]:
     for index, spec in enumerate(experiment.datasets):
-        axes = axes_for(experiment, index, "dataset")
+        axes = axes_for(experiment, index, "dataset", "split")
         for point in _points(axes):
             options = {**spec.options, **_settings(axes, point, "dataset")}
+            test = _settings(axes, point, "split").get("test", spec.test)
             for trial in range(experiment.trials):
-                yield Draw(spec, point, options, trial)
+                yield Draw(spec, point, options, trial, test)
 
 
 def cells(experiment: Experiment) -> list[Cell]:
-    points = _points(axes_for(experiment, 0, "problem"))
-    return [Cell(point, {**experiment.parameters, **point}) for point in points]
+    axes = axes_for(experiment, 0, "problem")
+    return [
+        Cell(point, {**experiment.parameters, **_settings(axes, point, "problem")})
+        for point in _points(axes)
+    ]
 
 
 def variants(experiment: Experiment) -> list[Variant]:
@@ -106,6 +111,6 @@ def count_runs(experiment: Experiment) -> int:
             for index in range(members)
         )
 
-    data = size(len(experiment.datasets), "dataset") * experiment.trials
+    data = size(len(experiment.datasets), "dataset", "split") * experiment.trials
     solvers = size(len(experiment.solvers), "solver", "override") * experiment.repeats
     return data * size(1, "problem") * solvers

@@ -4,78 +4,128 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sparsebench.config import code, entries, grid, plan, registry
-from sparsebench.config.document import Document, Source
-from sparsebench.config.entries import PROBLEM_ARGUMENTS
-from sparsebench.config.schema import Config, Stop
+from sparsebench.config import code, grid, plan, problems
+from sparsebench.config.dataset_entries import dataset_entry
+from sparsebench.config.document import Document
+from sparsebench.config.entries import solver_entry, with_distinct_labels
+from sparsebench.config.schema import Config, FigureOptions, Stop
 from sparsebench.config.signatures import Inspector, missing
-from sparsebench.config.specs import Experiment
+from sparsebench.config.specs import Axis, Experiment, ProblemSpec, Values
 from sparsebench.core import limits
-from sparsebench.core.errors import InputError, LimitError
-from sparsebench.core.parameters import check_options, missing_options, options_of
+from sparsebench.core.errors import InputError, LimitError, one_of
+from sparsebench.core.kind import Kind
 from sparsebench.core.recorder import Budget
 
 
 def read_config(
-    source: Source,
-    settings: Iterable[str],
-    figures_of: Callable[[str], Iterable[str]],
-    inspect: Inspector,
+    document: Document,
+    figures_of: Callable[[Kind], Iterable[str]],
+    inspector: Inspector,
 ) -> Experiment:
-    document = Document(source, settings)
-    values = dict(document.values)
-    if "problem" not in values:
-        document.validated(Config, values, ())
-    with document.at("problem"):
-        kind = registry.kinds()[entries.one_of("problem", values["problem"], registry.kinds())]
-    own = options_of(kind.build, PROBLEM_ARGUMENTS)
-    parameters = {key: values.pop(key) for key in own if key in values}
-    values["stop"] = document.validated(Stop, values.get("stop", {}), ("stop",))
-    config = document.validated(Config, values, (), also=own)
-    with document.at():
-        parameters = check_options(kind.build, parameters, PROBLEM_ARGUMENTS)
-
+    if "problem" not in document.values:
+        document.validated(Config, document.values, ())
+    problem = problems.problem_entry(document, inspector)
+    config, parameters = _top_level(document, problem)
+    swept = [key.partition(".")[2] for key in config.grid if key.lower().startswith("dataset.")]
     datasets = [
-        entries.dataset_entry(document, i, e, inspect) for i, e in enumerate(config.dataset)
+        spec
+        for index, entry in enumerate(config.dataset)
+        for spec in dataset_entry(document, index, entry, problem, swept, inspector)
     ]
     solvers = [
-        entries.solver_entry(document, kind, i, e, inspect) for i, e in enumerate(config.solvers)
+        spec
+        for index, entry in enumerate(config.solvers)
+        for spec in solver_entry(document, index, entry, problem, config.grid, inspector)
     ]
-    datasets = entries.with_distinct_labels(document, "dataset", datasets)
-    solvers = entries.with_distinct_labels(document, "solvers", solvers)
-    axes = [
-        grid.read_axis(document, *item, kind, datasets, solvers) for item in config.grid.items()
-    ]
+    datasets = with_distinct_labels(document, "dataset", datasets)
+    solvers = with_distinct_labels(document, "solvers", solvers)
+    owners = grid.Owners(problem, datasets, solvers, document.folder)
+    axes = [grid.read_axis(document, key, given, owners) for key, given in config.grid.items()]
     for axis in axes:
-        if axis.target == "problem" and axis.key in parameters:
+        if axis.target == "problem" and axis.parameter in parameters:
             raise document.error(("grid", axis.key), "it is set at the top level too")
-    plots = None
-    if config.plots is not None:
-        with document.at("plots"):
-            plots = [entries.one_of("figure", n, list(figures_of(kind.name))) for n in config.plots]
-
-    functions = {}
-    for name in kind.code_parameters:
-        swept = [value for axis in axes if axis.key == name for value in axis.values]
-        for reference in swept or ([parameters[name]] if name in parameters else []):
-            with document.at(*(["grid"] if swept else []), name):
-                functions[reference] = code.from_file(reference, document.folder)
-                inspect(functions[reference], "model")
+    axes += _open_axes(problem, parameters, axes)
 
     stop = config.stop
     if stop.tol is None:  # the default must not end a run short of the accuracy asked for
-        stop.tol = min(kind.default_tol, stop.suboptimality or math.inf)
-    resolved: dict[str, Any] = {**config.model_dump(), "problem": kind.name, **parameters}
+        stop.tol = min(problem.kind.default_tol, stop.suboptimality or math.inf)
+    # Keys that release 0.1 lacked are left out unless set, so that it and we agree on a config.
+    unset = {"metrics", "figure"} - config.model_fields_set
+    resolved = {**config.model_dump(exclude=unset), "problem": problem.written, **parameters}
+    if "figure" in resolved:
+        resolved["figure"] = config.figure.model_dump(exclude_defaults=True)
+        # Figures are drawn from the results alone, so a style's file is kept with them.
+        if (style := code.local_path(config.figure.style or "", document.folder)).is_file():
+            resolved["figure"]["style_text"] = style.read_text(encoding="utf-8", errors="replace")
     resolved["grid"] = {axis.key: axis.values for axis in axes}
     experiment = Experiment(
-        document.file.stem if document.file else kind.name, document.file, document.folder, kind,
-        datasets, solvers, parameters, functions, axes, stop.tol,
-        Budget(stop.seconds, stop.iterations, stop.suboptimality), stop.memory_gb,
-        config.repeats, config.trials, config.seed, config.threads, plots, resolved,
-    )  # fmt: skip
+        name=document.file.stem if document.file else problem.kind.name.rpartition(":")[2],
+        file=document.file,
+        settings=document.settings,
+        folder=document.folder,
+        problem=problem,
+        datasets=datasets,
+        solvers=solvers,
+        parameters=parameters,
+        models=problems.model_entries(document, problem, parameters, axes, inspector),
+        metrics=problems.metric_entries(document, config.metrics, inspector),
+        axes=axes,
+        tol=stop.tol,
+        budget=Budget(stop.seconds, stop.iterations, stop.suboptimality),
+        memory_gb=stop.memory_gb,
+        repeats=config.repeats,
+        trials=config.trials,
+        seed=config.seed,
+        threads=config.threads,
+        resolved=resolved,
+    )
+    if config.plots is not None:
+        with document.at("plots"):
+            resolved["plots"] = _plots(experiment, config.plots, figures_of(problem.kind))
     _check_size(document, experiment)
     _check_completeness(document, experiment)
     return experiment
+
+
+def _top_level(document: Document, problem: ProblemSpec) -> tuple[Config, Values]:
+    """The config's own keys, and the problem's parameters that stand beside them."""
+    own = problem.signature.outline().names
+    values = document.respelled(document.values, (), [*Config.model_fields, *own])
+    for key in values.keys() & set(own) & Config.model_fields.keys() - {"problem", "dataset"}:
+        raise document.error(
+            (key,),
+            f"this key is both the config's and the problem's; set `problem.{key}` in `grid`",
+        )
+    parameters = {key: values.pop(key) for key in own if key in values}
+    if problem.benchmark is not None:
+        values.setdefault("dataset", [{"benchopt": name} for name in problem.benchmark.datasets])
+        values.setdefault("solvers", list(problem.benchmark.solvers))
+    elif problem.kind.solvers:
+        values.setdefault("solvers", [next(iter(problem.kind.solvers))])
+    elif "solvers" not in values:
+        raise document.error(("solvers",), "a problem of your own has no default solver")
+    values["stop"] = document.validated(Stop, values.get("stop", {}), ("stop",))
+    if "figure" in values:
+        values["figure"] = document.validated(FigureOptions, values["figure"], ("figure",))
+    config = document.validated(Config, values, (), also=own)
+    with document.at():
+        return config, {name: problem.signature.check(name, v) for name, v in parameters.items()}
+
+
+def _open_axes(problem: ProblemSpec, parameters: Values, axes: list[Axis]) -> list[Axis]:
+    """A benchopt objective's parameters that the config leaves open take all their values."""
+    if problem.benchmark is None:
+        return []
+    settled = {*parameters, *(axis.parameter for axis in axes if axis.target == "problem")}
+    choices = problem.benchmark.objective.open_choices(settled)
+    return [grid.problem_axis(key, values) for key, values in choices.items() if len(values) > 1]
+
+
+def _plots(experiment: Experiment, asked: list[str], figures: Iterable[str]) -> list[str]:
+    """Each metric is a figure too, and only running users' code shows what theirs are called."""
+    known = [*figures, "test_error", "test_loss"]
+    is_open = bool(experiment.problem.code or experiment.metrics)
+    return [name if is_open else one_of("figure", name, known) for name in asked]
 
 
 def _check_size(document: Document, experiment: Experiment) -> None:
@@ -89,7 +139,8 @@ def _check_size(document: Document, experiment: Experiment) -> None:
         fixed = [
             dataset.label
             for dataset in experiment.datasets
-            if dataset.source != "synthetic" or not dataset.signature.outline().supplied
+            if not (dataset.source == "synthetic" and dataset.signature.outline().supplied)
+            and not isinstance(dataset.test, float)
         ]
         if experiment.trials > 1 and fixed:
             raise InputError(
@@ -109,14 +160,15 @@ def _check_completeness(document: Document, experiment: Experiment) -> None:
         if names:
             raise document.error(where, f"the parameter {names[0]!r} is required")
 
+    kind = experiment.kind
     for i, dataset in enumerate(experiment.datasets):
         given = {**dataset.options, **swept(i, "dataset")}
         require(missing(dataset.signature, given), "dataset", i)
     for i, solver in enumerate(experiment.solvers):
         given = {**experiment.parameters, **solver.overrides, **swept(i, "problem", "override")}
-        require(missing_options(experiment.kind.build, given, PROBLEM_ARGUMENTS))
-        with document.at(*(("solvers", i) if experiment.kind.trial_metrics else ("problem",))):
-            experiment.kind.check(solver.name, given)
+        require(missing(experiment.problem.signature, given))
+        with document.at(*(("solvers", i) if kind.solver_parameters else ("problem",))):
+            kind.for_solver(solver.name, given)
         if not solver.code.is_ours:
             given = {**solver.options, **swept(i, "solver")}
             require(missing(solver.signature, given), "solvers", i)

@@ -1,12 +1,13 @@
-"""Find kinds of problem, and the solvers and datasets that installed packages add."""
+"""Find kinds of problem, and the problems, solvers and datasets that installed packages add."""
 
 import functools
 import importlib
 import pkgutil
 
 from sparsebench import problems
-from sparsebench.core.kind import Kind
+from sparsebench.core.kind import Kind, users_kind
 
+PROBLEM_GROUP = "sparsebench.problems"
 SOLVER_GROUP = "sparsebench.solvers"
 DATASET_GROUP = "sparsebench.datasets"
 
@@ -15,6 +16,11 @@ DATASET_GROUP = "sparsebench.datasets"
 def kinds() -> dict[str, Kind]:
     folders = pkgutil.iter_modules(problems.__path__, f"{problems.__name__}.")
     return {kind.name: kind for f in folders for kind in importlib.import_module(f.name).KINDS}
+
+
+def kind_named(name: str) -> Kind:
+    """Any other than ours is a user's."""
+    return kinds().get(name) or users_kind(name)
 
 
 def installed(group: str) -> dict[str, str]:

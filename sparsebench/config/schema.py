@@ -45,12 +45,53 @@ class Range(_Strict):
     log: bool = False
 
 
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Limits = Annotated[list[Real | None], Field(min_length=2, max_length=2)]
+Inches = Annotated[float, Field(ge=1, le=100), _NUMBER]
+
+
+class FigureOptions(_Strict):
+    """How figures look, and what they show."""
+
+    only: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(
+        [], description="The solvers to show, in this order."
+    )
+    cells: dict[str, Any] = Field({}, description="The values to show of `dataset` or a grid key.")
+    labels: dict[str, str] = Field({}, description="New names for solvers, datasets and keys.")
+    colors: dict[str, str] = Field({}, description="Colours by solver.")
+    width: Inches | None = Field(None, description="In inches.")
+    height: Inches | None = Field(None, description="In inches.")
+    font: str | None = Field(None, description="An installed family, or serif or sans-serif.")
+    font_size: Annotated[float, Field(ge=3, le=72), _NUMBER] | None = Field(
+        None, description="In points."
+    )
+    style: str | None = Field(None, description="A Matplotlib style, by name or file.")
+    xlim: Limits | None = Field(None, description="The axis's two ends; null leaves one free.")
+    ylim: Limits | None = Field(None, description="The axis's two ends; null leaves one free.")
+    x: str | None = Field(None, description="The grid key of `scaling`.")
+    y: str | None = Field(None, description="time, iterations or memory, for `scaling`.")
+    target: Positive | None = Field(
+        None, description="The suboptimality that solvers are timed to."
+    )
+
+
+class BenchoptProblem(_Strict):
+    benchopt: str = Field(description="The folder of a benchopt benchmark.")
+    time_setup: bool = Field(True, description="Whether a solver's `set_objective` is timed.")
+
+
 class Config(_Strict):
     """A sparsebench experiment. The problem's own parameters may stand at the top level too."""
 
-    problem: str = Field(description="The kind of problem.")
+    problem: Any = Field(description="A name, file.py:Class, or {benchopt: FOLDER}.")
     dataset: list[Any] = Field(min_length=1, description="One dataset, or a list.")
     solvers: list[Any] = Field(min_length=1, description="Names, with or without parameters.")
+    metrics: list[str] | dict[str, str] = Field(
+        [], description="Functions f(problem, x) to record."
+    )
     grid: dict[str, Any] = Field({}, description="Values to try, in every combination.")
     stop: Stop = Field(default_factory=lambda: Stop.model_validate({}))
     repeats: Count = Field(1, description="Timing repeats on the same data.")
@@ -58,3 +99,4 @@ class Config(_Strict):
     seed: Natural = Field(0, description="Seeds the generators.")
     threads: Threads = Field(1, description="Threads for each run.")
     plots: list[str] | None = Field(None, description="Figures; by default the problem's own.")
+    figure: FigureOptions = Field(default_factory=lambda: FigureOptions.model_validate({}))

@@ -1,6 +1,7 @@
 """The options of a function that a config names, wherever that function lives."""
 
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -14,6 +15,7 @@ class Outline(NamedTuple):
     names: list[str]  # of the options that follow
     required: list[str]
     defaults: dict[str, Any]
+    has_target: bool = True  # of a user's problem
 
 
 class Signature(Protocol):
@@ -23,12 +25,41 @@ class Signature(Protocol):
         """The value converted to the option's type."""
 
 
-# Gives the signature of a user's solver, generator or model, without running their code here.
-Inspector = Callable[[Code, str], Signature]
+class Declaration(NamedTuple):
+    """What a class of a benchopt benchmark says about itself."""
+
+    name: str
+    parameters: dict[str, Any]  # each with its values
+    keywords: list[str]  # of its constructor
+
+    @classmethod
+    def of(cls, name: Any, parameters: Any, keywords: list[str]) -> "Declaration":
+        return cls(str(name), as_plain(parameters), keywords)
+
+
+def as_plain(value: Any) -> Any:
+    """As JSON would carry it; a function or class is known by its name."""
+
+    def convert(other: Any) -> Any:
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        return list(other) if isinstance(other, range) else getattr(other, "__name__", str(other))
+
+    return json.loads(json.dumps(value, default=convert))
+
+
+class Inspector(Protocol):
+    """Describes users' code without running it in this process."""
+
+    def signature(self, code: Code, role: str) -> Signature: ...
+
+    def declaration(self, code: Code) -> Declaration: ...
 
 
 def leading_arguments(function: Callable[..., Any], role: str) -> int:
     """A generator gets a seeded NumPy generator if its first parameter is `rng`."""
+    if role == "problem":
+        return 1
     if role == "solver":
         return traits_of(function).supplied
     return int(list(inspect.signature(function).parameters)[:1] == ["rng"])
@@ -47,7 +78,9 @@ class OwnSignature:
         function, supplied = self._load(), self._supplied()
         options = options_of(function, supplied)
         defaults = {name: o.default for name, o in options.items() if o.default is not o.empty}
-        return Outline(supplied, list(options), missing_options(function, {}, supplied), defaults)
+        required = missing_options(function, {}, supplied)
+        has_target = bool(getattr(function, "has_target", True))
+        return Outline(supplied, list(options), required, defaults, has_target)
 
     def check(self, name: str, value: Any) -> Any:
         return check_option(self._load(), name, value, self._supplied())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sparsebench.config.benchmarks import Benchmark
 from sparsebench.config.code import Code
 from sparsebench.config.signatures import Signature
 from sparsebench.core.kind import Kind
@@ -15,15 +16,25 @@ Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class ProblemSpec:
+    kind: Kind
+    written: Any  # how the config names it
+    signature: Signature = field(compare=False)
+    code: Code | None = None  # of a user's class, or of a benchopt objective
+    benchmark: Benchmark | None = None
+
+
+@dataclass(frozen=True)
 class DatasetSpec:
     label: str
     source: str  # libsvm, file, builtin, points or synthetic
     what: Any
     reader: Callable[..., Any] | None  # None for a user's generator, which a worker runs
     signature: Signature = field(compare=False)
-    options: Values
-    preprocess: Preprocess
     code: Code | None = None  # of a user's generator
+    options: Values = field(default_factory=dict)
+    preprocess: Preprocess = "none"
+    test: float | Values | None = None  # a share of the rows, or a file's name and options
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ class Axis:
     """One key of the grid. `members` are the datasets or solvers that it applies to."""
 
     key: str
-    target: str  # dataset, problem, solver or override
+    target: str  # dataset, split, problem, solver or override
     parameter: str
     values: list[Any]
     members: frozenset[int] = frozenset()
@@ -51,12 +62,14 @@ class Axis:
 class Experiment:
     name: str
     file: Path | None
+    settings: list[str]  # those of `--set`
     folder: Path  # that its paths are relative to
-    kind: Kind
+    problem: ProblemSpec
     datasets: list[DatasetSpec]
     solvers: list[SolverSpec]
     parameters: Values
-    code: dict[str, Code]  # for the parameters that name a function
+    models: dict[str, Code]  # the functions that parameters name, by their references
+    metrics: dict[str, Code]
     axes: list[Axis]
     tol: float
     budget: Budget
@@ -65,5 +78,8 @@ class Experiment:
     trials: int
     seed: int
     threads: int
-    plots: list[str] | None
     resolved: Values  # the config with its defaults filled in, as the manifest records it
+
+    @property
+    def kind(self) -> Kind:
+        return self.problem.kind

@@ -9,8 +9,15 @@ from sparsebench.core.problem import Scores
 STATUSES = ("converged", "budget", "stalled", "skipped", "diverged", "timeout", "failed")
 FAILURES = ("diverged", "timeout", "failed")
 LOGGED = "log."  # starts the name of a column that a solver logged
+METRIC = "metric."  # starts the name of a metric whose own name is taken
+RESERVED_COLUMNS = frozenset({
+    "dataset", "solver", "repeat", "trial", "run", "status", "reason", "form", "instance",
+    "iteration", "seconds", "objective", "gap", "suboptimality", "optimum", "optimum_gap", "scale",
+    "certified", "signature", "memory_mb",
+})  # fmt: skip
 OUT_OF_TIME = "reached stop.seconds"
 ENDED_SHORT = "the solver ended short of the tolerance"
+BEATEN = "it stopped at an objective that another run beat"
 OUT_OF_ITERATIONS = "reached stop.iterations"
 
 
@@ -23,7 +30,9 @@ class Curve:
     reason: str = ""
     details: str = ""  # a traceback, or a program's standard error
     restarted: bool = False
-    by_reference: bool = False  # converged by its distance to the reference optimum alone
+    # Set if it converged without a certificate: the suboptimality that another run may disprove.
+    claimed_error: float | None = None
+    metrics: dict[str, None] = field(default_factory=dict)  # their columns, in order
 
     def keep_only(self, iterations: list[int]) -> None:
         """The last point stays too."""

@@ -21,11 +21,14 @@ class Data:
     # Further columns. The key is a parameter, such as "sigma", if the dataset names its column;
     # and "sigma:error" if the problem's parameter names the column "error".
     aside: Mapping[str, Array] = field(default_factory=dict)
+    test: "Data | None" = None  # rows that are held out, with the same columns
+    named: Mapping[str, Array] = field(default_factory=dict)  # all of a benchopt dataset
+    encoding: Any = None  # how its file was read, so that a test file can be read alike
 
     def protected(self) -> "Data":
         """The same data, read-only, as solvers get it."""
         y = None if self.y is None else read_only(self.y)
-        return replace(self, A=read_only(self.A), y=y)
+        return replace(self, A=read_only(self.A), y=y, test=self.test and self.test.protected())
 
     def value_of(self, parameter: str, given: Any) -> Any:
         """A parameter that has an entry per row: as `given`, from the column that it names, or from
@@ -37,7 +40,9 @@ class Data:
     @property
     def size(self) -> int:
         """About how many bytes it takes."""
-        return int(12 * self.A.nnz if is_sparse(self.A) else self.A.nbytes)
+        own = 12 * self.A.nnz if is_sparse(self.A) else self.A.nbytes
+        named = sum(array.nbytes for array in self.named.values())
+        return int(own + named + (self.test.size if self.test else 0))
 
     @property
     def target(self) -> Array:

@@ -1,6 +1,6 @@
 """The exceptions and warnings that reach users."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -55,6 +55,12 @@ def spelled(name: str, choices: Iterable[str]) -> str:
     """The choice that `name` is, letter case aside; else `name` itself."""
     known = list(choices)
     return name if name in known else next((c for c in known if c.lower() == name.lower()), name)
+
+
+def one_of(what: str, name: object, choices: Collection[str]) -> str:
+    if (proper := spelled(str(name), choices)) not in choices:
+        raise InputError(unknown(what, name, choices))
+    return proper
 
 
 FROM_A_SOLVER = (

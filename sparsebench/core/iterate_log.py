@@ -14,6 +14,8 @@ from typing import Any
 
 CAPACITY = 128 * 2**20  # bytes of iterates held for scoring
 
+COMPILING_NOTICE = "Compiling a solver; our own are kept, so they compile only on first use"
+
 _DEADLINE, _JOB, _PHASE = range(3)
 _STATUS_BYTES = 3 * 8
 _LENGTH = struct.Struct("q")

@@ -36,8 +36,10 @@ def options_of(function: Callable[..., Any], supplied: int = 1) -> dict[str, ins
 def adapter_for(function: Callable[..., Any], name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
+    is_class = isinstance(function, type)
+    annotated = function.__init__ if is_class else function
     try:
-        hint = typing.get_type_hints(function, include_extras=True).get(name, Any)
+        hint = typing.get_type_hints(annotated, include_extras=True).get(name, Any)
     except NameError:  # a plug-in's annotation that only a type checker can resolve
         hint = Any
     settings = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)

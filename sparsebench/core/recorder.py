@@ -5,7 +5,6 @@ the solver's data from the caches. Which iterates are kept depends on their numb
 curve is cut at the first that meets the tolerance, so only the times depend on the machine.
 """
 
-import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -20,7 +19,6 @@ from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.curve import (
     ENDED_SHORT,
     FAILURES,
-    LOGGED,
     OUT_OF_ITERATIONS,
     OUT_OF_TIME,
     Curve,
@@ -36,6 +34,7 @@ from sparsebench.core.errors import (
 from sparsebench.core.iterate_log import IterateLog, Status
 from sparsebench.core.optimum import Optimum
 from sparsebench.core.problem import Problem, Scores
+from sparsebench.core.scoring import Metric, Scorer, logged_columns
 from sparsebench.core.solver import LAST_TOLERANCE_BUDGET, Stop, Traits, budget_for, drive
 from sparsebench.core.targets import targets_for
 from sparsebench.core.tracebacks import describe_error, full_traceback
@@ -59,6 +58,7 @@ class _Iterate(NamedTuple):
     iteration: int
     seconds: float
     values: bytes
+    shape: tuple[int, ...]
     logged: Scores
 
 
@@ -79,6 +79,7 @@ class Surroundings(NamedTuple):
     forget: Callable[[], None] = lambda: None  # before each call, undoes what earlier ones kept
     threaded: bool = False
     debug: bool = False  # then a solver's exception is not caught
+    metrics: Mapping[str, Metric] = {}  # those that the config adds
 
 
 class Recorder:
@@ -87,8 +88,8 @@ class Recorder:
     ) -> None:
         self._problem, self._budget, self._optimum, self._around = problem, budget, optimum, around
         self._log, self._status = around.log, around.status
-        self._curve = Curve()
-        self._target = -math.inf if budget.suboptimality is None else budget.suboptimality
+        target = -math.inf if budget.suboptimality is None else budget.suboptimality
+        self._scorer = Scorer(problem, optimum, target, around.metrics)
         self._hard_limit = budget.seconds + max(_GRACE_SECONDS, 0.1 * budget.seconds)
         self._iteration, self._next_kept = 0, 1
         self._next_check = _FIRST_CHECK_SECONDS
@@ -98,6 +99,10 @@ class Recorder:
         self._stop: Stop | None = None
         self.search: BudgetSearch | None = None  # of a restarted solver's budgets
         self.earlier_search: BudgetSearch | None = None  # by another repeat of this run
+
+    @property
+    def _curve(self) -> Curve:
+        return self._scorer.curve
 
     def run(self, solver: Callable[..., Any], posed: Problem, options: Mapping[str, Any]) -> Curve:
         """`posed` is the solver's own copy of the problem."""
@@ -119,25 +124,13 @@ class Recorder:
             return self.finish("diverged", str(error))
         except (Skip, LimitError) as error:
             return self.finish("skipped", str(error))
-        except BadIterate as error:
-            return self.finish("failed", str(error))
-        except Unsolvable:
-            raise
         except (Exception, SystemExit) as error:
-            if self._around.debug:
-                error.add_note(FROM_A_SOLVER)
-                raise
-            curve = self.finish("failed", describe_error(error))
-            curve.details = full_traceback(error) if curve.status == "failed" else ""
-            return curve
-        curve = self.finish("stalled", ENDED_SHORT)
-        if curve.status == "stalled" and not curve.rows:
-            curve.status, curve.reason = "failed", "the solver gave no iterate"
-        elif curve.status == "stalled" and self._problem.accepts(curve.rows[-1]):
-            curve.status, curve.reason = "converged", ""
-        elif curve.status == "stalled" and curve.x is not None:
-            curve.reason = self._problem.explain(curve.x) or curve.reason
-        return curve
+            self.finish("", "")
+            self._fail(error)
+            return self._curve
+        if self.finish("stalled", ENDED_SHORT).status == "stalled":
+            self._scorer.judge_the_end()
+        return self._curve
 
     def finish(self, status: str, reason: str) -> Curve:
         """Score what the log holds. The status applies unless an iterate decides another."""
@@ -179,9 +172,9 @@ class Recorder:
             most = min(most, LAST_TOLERANCE_BUDGET)
         # The iterate's own gap closes much later than its distance to the optimum, and every
         # further restart would repeat all the work before it.
-        self._target = max(self._target, tol)
+        self._scorer.target = max(self._scorer.target, tol)
         targets = targets_for(tol, self._budget.suboptimality)
-        self.search = BudgetSearch(traits.growth, targets, self._target, most)
+        self.search = BudgetSearch(traits.growth, targets, self._scorer.target, most)
         if self.earlier_search:
             self.search.learn_from(self.earlier_search)
         elif traits.tolerances and self._optimum is None:  # then only the last call matters
@@ -195,24 +188,45 @@ class Recorder:
         self, x: Array, budget: int, quantities: Mapping[str, float], seconds: float | None
     ) -> None:
         """Each point has its own call's time; the time limit covers all the calls together."""
-        total = perf_counter() - self._origin
+        total = self.now()
         assert self.search is not None
-        self._iteration, self._curve.restarted = budget, True
-        self._pause()
-        vector = self._checked(x).copy()
-        scores = self._problem.score(vector) if np.isfinite(vector).all() else _NOT_FINITE
+        self._curve.restarted = True
         seconds = total - self._seconds if seconds is None else seconds
-        row, converged = self._add_point(budget, seconds, vector, {**scores, **_logged(quantities)})
+        row, converged = self._score_at_once(x, budget, seconds, logged_columns(quantities))
         error = row.get("suboptimality", math.nan)
-        self.search.report(budget, min(self._target, error) if converged else error)
+        self.search.report(budget, min(self._scorer.target, error) if converged else error)
         self._around.forget()
         self._save_scores()
         # With no better optimum known, a tighter tolerance could only keep a peer spinning.
-        at_best = self._optimum is not None and row["objective"] <= self._optimum.value
-        decided = self._curve.status in FAILURES or (at_best and not self._curve.status)
-        if decided and not self._curve.status:
+        best = -math.inf if self._optimum is None or self._scorer.is_open else self._optimum.value
+        is_at_best = row["objective"] <= best and not self._curve.status
+        if is_at_best:
             self._curve.status, self._curve.reason = "stalled", "only rounding is left to gain"
-        self._resume(total, self._out_of_time(total), decided)
+        self._resume(total, self._out_of_time(total), is_at_best or self._curve.status in FAILURES)
+
+    def record_timed(self, result: Any, iteration: int, seconds: float, restarted: bool) -> Problem:
+        total = self.now()
+        if self._stop:
+            raise self._stop
+        self._curve.restarted, self._scorer.may_settle = restarted, False
+        self._score_at_once(result, iteration, seconds, {})
+        self._save_scores()
+        exhausted = self._out_of_time(total)
+        if iteration >= self._budget.iterations:
+            exhausted = OUT_OF_ITERATIONS
+        self._resume(total, exhausted, bool(self._curve.status))
+        return self._problem
+
+    def _score_at_once(
+        self, given: Any, iteration: int, seconds: float, logged: Scores
+    ) -> tuple[Scores, bool]:
+        self._iteration = iteration
+        self._pause()
+        x, scores = self._problem.examine(given)
+        return self._scorer.add(iteration, seconds, x, {**scores, **logged})
+
+    def now(self) -> float:
+        return perf_counter() - self._origin
 
     def discount(self, seconds: float) -> None:
         """Take the compiler's time off the clock."""
@@ -238,24 +252,11 @@ class Recorder:
         self._status.deadline = perf_counter() - seconds + self._hard_limit
         self._origin = perf_counter() - seconds
 
-    def _checked(self, x: Array) -> Array:
-        try:
-            vector = np.asarray(x)
-        except ValueError:  # such as a pair of a vector and a cost
-            vector = np.array(None)
-        if vector.shape != (shape := self._problem.shape) or vector.dtype.kind not in "biuf":
-            found = f"{vector.dtype} of shape {vector.shape}" if vector.ndim else type(x).__name__
-            wanted = (
-                f"vector of length {shape[0]}" if len(shape) == 1 else f"array of shape {shape}"
-            )
-            raise BadIterate(f"an iterate must be a real {wanted}, not {found}")
-        return vector.astype(np.float64, copy=False)
-
     def _keep(self, x: Array, quantities: Mapping[str, float], seconds: float) -> None:
         self._unkept = None
         self._status.relax()
-        logged = _logged(quantities) if quantities else {}
-        entry = _Iterate(self._iteration, seconds, self._checked(x).tobytes(), logged)
+        logged, x = logged_columns(quantities), self._problem.checked(x)
+        entry = _Iterate(self._iteration, seconds, x.tobytes(), x.shape, logged)
         if not self._log.append(entry):
             self._score_log(entry)
 
@@ -286,62 +287,35 @@ class Recorder:
         if entries and isinstance(entries[0], Curve):
             saved = entries.pop(0)
             if not self._curve.rows:  # scored by a process that has since died
-                self._curve = saved
+                self._scorer.curve = saved
         size = _BATCH if self._problem.scores_in_batches else 1
         for first in range(0, len(entries), size):
             if self._curve.status:
                 return
             self._status.relax()
-            batch = entries[first : first + size]
-            iterates = [np.frombuffer(entry.values).reshape(self._problem.shape) for entry in batch]
-            finite = list(itertools.takewhile(lambda x: np.isfinite(x).all(), iterates))
-            scores = [*(self._problem.score_many(finite) if finite else ()), _NOT_FINITE]
-            for entry, x, found in zip(batch, iterates, scores, strict=False):
-                if not self._curve.status:
-                    self._add_point(entry.iteration, entry.seconds, x, {**found, **entry.logged})
+            try:
+                self._score_batch(entries[first : first + size])
+            except Exception as error:
+                self._fail(error)
 
-    def _add_point(
-        self, iteration: int, seconds: float, x: Array, scores: Scores
-    ) -> tuple[Scores, bool]:
-        """Put a point in its place on the curve. Returns its row, and whether it has converged."""
-        curve, optimum = self._curve, self._optimum
-        row = {"iteration": iteration, "seconds": seconds, **scores}
-        if not math.isfinite(scores["objective"]):
-            curve.status = "diverged"
-            curve.reason = f"NaN or infinity at iteration {iteration}; try a smaller step"
-            return row, False
-        if optimum is not None and scores["objective"] < optimum.impossible:
+    def _score_batch(self, batch: list[_Iterate]) -> None:
+        iterates = [np.frombuffer(entry.values).reshape(entry.shape) for entry in batch]
+        finite = list(itertools.takewhile(lambda x: np.isfinite(x).all(), iterates))
+        scores = [*(self._problem.score_many(finite) if finite else ()), _NOT_FINITE]
+        for entry, x, found in zip(batch, iterates, scores, strict=False):
+            if not self._curve.status:
+                self._scorer.add(entry.iteration, entry.seconds, x, {**found, **entry.logged})
+
+    def _fail(self, error: BaseException) -> None:
+        """End the curve with an exception, unless an earlier iterate has decided its status."""
+        if isinstance(error, Unsolvable):
+            raise error
+        is_explained = isinstance(error, BadIterate)
+        if self._around.debug and not is_explained:
+            error.add_note(FROM_A_SOLVER)
+            raise error
+        curve = self._curve
+        if not curve.status:
             curve.status = "failed"
-            curve.reason = (
-                f"its objective {scores['objective']:.12g} is below the certified bound "
-                f"{optimum.bound:.12g}, so the data or the problem was changed"
-            )
-            return row, False
-        converged = solved = self._problem.solved(scores)
-        if optimum is not None:
-            row["suboptimality"] = float(optimum.suboptimality(scores))
-            converged = solved or row["suboptimality"] <= self._target
-        # Only restarts come out of order. The curve ends at the first point that converged.
-        place = bisect.bisect(curve.rows, iteration, key=lambda other: int(other["iteration"]))
-        if converged:
-            del curve.rows[place:], curve.iterates[place:]
-            curve.status, curve.by_reference = "converged", not solved
-        curve.rows.insert(place, row)
-        if self._problem.keeps_iterates:
-            curve.iterates.insert(place, x)
-        if row is curve.rows[-1]:
-            curve.x = x
-        return row, converged
-
-
-def _logged(quantities: Mapping[str, Any]) -> Scores:
-    """A solver's own quantities as columns, under a prefix that no other column has."""
-    columns = {}
-    for name, value in quantities.items():
-        if not name.isidentifier():
-            raise BadIterate(f"cannot log {name!r}: use a name like a variable's")
-        try:
-            columns[LOGGED + name] = float(value)
-        except (TypeError, ValueError):
-            raise BadIterate(f"cannot log {name!r}: it must be one real number") from None
-    return columns
+            curve.reason = str(error) if is_explained else describe_error(error)
+            curve.details = "" if is_explained else full_traceback(error)

@@ -1,4 +1,4 @@
-"""The three forms of a solver, and the one loop that drives them all."""
+"""The forms of a solver, and the one loop that drives them all."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -24,7 +24,7 @@ LAST_TOLERANCE_BUDGET = 16 * _BUDGETS_PER_DIGIT
 
 @dataclass(frozen=True)
 class Traits:
-    form: Literal["iterates", "callback", "restarts"] = "iterates"
+    form: Literal["iterates", "callback", "restarts", "timed"] = "iterates"
     growth: float = 1.1
     tolerances: bool = False  # whether a budget stands for a tolerance
     stops_itself: bool = False
@@ -67,6 +67,11 @@ def restarts(growth: float = 1.1) -> Callable[[Function], Function]:
 def tolerances(solver: Function) -> Function:
     """Mark a restarted solver that runs until its own tolerance, `tolerance_at(budget)`."""
     return _with_traits(form="restarts", growth=1.0, tolerances=True)(solver)
+
+
+def timed(solver: Function) -> Function:
+    """Mark `solver(problem, sink, ...)`, an adapter that chooses its own points and times them."""
+    return _with_traits(form="timed")(solver)
 
 
 def tolerance_at(budget: int) -> float:
@@ -142,6 +147,16 @@ class Sink(Protocol):
     ) -> None: ...
 
 
+class TimedSink(Protocol):
+    """What an experiment gives to a `timed` solver."""
+
+    def now(self) -> float:
+        """Seconds on the solver's clock."""
+
+    def record_timed(self, result: Any, iteration: int, seconds: float, restarted: bool) -> Problem:
+        """Returns the problem that scored it, which is not the solver's own copy."""
+
+
 def drive(
     solver: Callable[..., Any], problem: Problem, options: Mapping[str, Any], sink: Sink
 ) -> Scores | None:
@@ -151,6 +166,9 @@ def drive(
         raise Skip(f"this solver does not support {' or '.join(sorted(lacking))}")
     if traits.form == "callback":
         solver(problem, sink.record, **options)
+        return None
+    if traits.form == "timed":
+        solver(problem, sink, **options)
         return None
     if traits.form == "restarts":
         _restart(solver, problem, options, sink)

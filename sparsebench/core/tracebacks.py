@@ -1,9 +1,11 @@
 """Describe an exception to the person whose code raised it."""
 
+import inspect
 import os
 import sysconfig
 import traceback
 from pathlib import Path
+from typing import Any
 
 _NOT_THE_USERS = str(Path(__file__).parents[1]) + os.sep, sysconfig.get_path("stdlib") + os.sep
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
@@ -22,6 +24,15 @@ def describe_error(error: BaseException) -> str:
     frames = [frame for frame in frames if _is_users(frame.filename)] or frames
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{name}: {text}{place}"
+
+
+def place_of(definition: Any) -> str:
+    """Where a function or class is defined, as " (mine.py, line 3)"; empty if that is unknown."""
+    try:
+        file, line = inspect.getfile(definition), inspect.getsourcelines(definition)[1]
+    except (OSError, TypeError):
+        return ""
+    return f" ({Path(file).name}, line {line})"
 
 
 def full_traceback(error: BaseException) -> str:

@@ -12,6 +12,7 @@ from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.parameters import Column
 from sparsebench.datasets import files, libsvm, matrices
+from sparsebench.datasets.encoding import LibsvmEncoding, TableEncoding
 from sparsebench.datasets.labels import against_the_rest
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Request(NamedTuple):
     takes_text: bool = False
     aside: Mapping[str, Column] = {}  # the columns that the problem's parameters name
     folder: Path = Path()  # that further paths are relative to
+    like: Data | None = None  # for a test file: the data that is fitted
 
 
 def format_of(path: Path) -> Format:
@@ -91,6 +93,12 @@ def target_file(target: object, folder: Path) -> Path | None:
     return None
 
 
+def options_that_apply(options: Mapping[str, Any], format: Format) -> dict[str, Any]:
+    """Those of one file's options that another file, of this format, can share."""
+    shared = {"label", *_OPTIONS[format]} | (set() if format == "libsvm" else {"target"})
+    return {name: value for name, value in options.items() if name in shared}
+
+
 def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
     """`options` are those of `sources.read_file` that are set."""
     path, target, label = request.what, options.get("target"), options.get("label")
@@ -107,21 +115,28 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
     }
     targets = [] if second or target is None else target if isinstance(target, list) else [target]
     has_target = request.has_target and not second
-    table = None
+    table, encoding = None, request.like and request.like.encoding
     if format in _TABLES:
         from sparsebench.datasets.table import Choice, read_table
+        from sparsebench.datasets.table_alike import read_alike
 
         columns, factors = options.get("columns"), options.get("factors", [])
         table = _table(
             path, format, [*targets, *aside.values(), *(columns or []), *factors], options
         )
-        choice = Choice(has_target, targets, columns, factors, request.takes_text, aside, label)
-        data = read_table(table, choice)
+        if isinstance(encoding, TableEncoding):
+            data = read_alike(table, encoding, label)
+        else:
+            choice = Choice(has_target, targets, columns, factors, request.takes_text, aside, label)
+            data = read_table(table, choice)
     elif format == "libsvm":
         given = libsvm.Options(
             options.get("features"), options.get("index_base"), None if second else label
         )
-        data = Data(*libsvm.read_dataset(path, given))
+        if request.like is not None and isinstance(encoding, LibsvmEncoding):
+            data = _libsvm_alike(path, given, encoding, request.like.A.shape[1])
+        else:
+            data = libsvm.read_dataset(path, given)
     else:
         arrays = matrices.read_arrays(path, format)
         data = matrices.dataset_in(arrays, path, has_target, options.get("matrix"), targets, aside)
@@ -130,6 +145,13 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
         return data
     y, names = _targets_in(second, options, request.takes_text, table)
     return replace(data, y=y, names=data.names and (*data.names, *names))
+
+
+def _libsvm_alike(path: Path, given: libsvm.Options, encoding: LibsvmEncoding, width: int) -> Data:
+    """Features that the fitted rows never have get no coefficient, so they are left out."""
+    options = libsvm.Options(None, encoding.index_base, given.label, least_width=width)
+    data = libsvm.read_dataset(path, options)
+    return replace(data, A=data.A[:, :width])
 
 
 def _table(path: Path, format: Format, wanted: list[Column], options: Mapping[str, Any]) -> "Table":

@@ -12,8 +12,10 @@ import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, as_count
+from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, LimitError
 from sparsebench.datasets import files
+from sparsebench.datasets.encoding import LibsvmEncoding
 from sparsebench.datasets.labels import carries
 from sparsebench.datasets.libsvm_parser import Entries, Outline, parse
 
@@ -47,13 +49,13 @@ def read_libsvm(
     return _as_csr(outline, pieces, base, width), _target(outline, path, label)
 
 
-def read_dataset(path: Path, options: Options) -> tuple[Matrix, Array]:
+def read_dataset(path: Path, options: Options) -> Data:
     """For an experiment: dense if it is at least half full, and parsed only once if it is large.
 
     The pieces go through the cache's file, so that memory holds little more than the matrix.
     """
 
-    def build(outline: Outline, pieces: Iterable[Entries]) -> tuple[Matrix, Array]:
+    def build(outline: Outline, pieces: Iterable[Entries]) -> Data:
         y, (base, width) = (
             _target(outline, path, options.label),
             _base_and_width(outline, path, options),
@@ -61,9 +63,9 @@ def read_dataset(path: Path, options: Options) -> tuple[Matrix, Array]:
         rows, entries = len(y), int(outline.lengths.sum())
         if 2 * entries < rows * width:
             limits.require_sparse_shape((rows, width), entries, path)
-            return _as_csr(outline, pieces, base, width), y
+            return Data(_as_csr(outline, pieces, base, width), y, encoding=LibsvmEncoding(base))
         limits.require_dense(rows * width, f"{path}: its dense matrix", "use a part of it")
-        return _as_dense(outline, pieces, base, width), y
+        return Data(_as_dense(outline, pieces, base, width), y, encoding=LibsvmEncoding(base))
 
     stamp = _stamp(path)
     if (
@@ -116,8 +118,8 @@ def _write_cache(source: Path, destination: Path, stamp: str, may_be_dense: bool
 
 
 def _from_cache(
-    path: Path, stamp: str, build: Callable[[Outline, Iterable[Entries]], tuple[Matrix, Array]]
-) -> tuple[Matrix, Array] | None:
+    path: Path, stamp: str, build: Callable[[Outline, Iterable[Entries]], Data]
+) -> Data | None:
     try:
         with open(_cache_of(path), "rb") as file, np.load(file) as stored:
             if stored["stamp"] != stamp:

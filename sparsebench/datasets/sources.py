@@ -1,6 +1,7 @@
 """The sources a config can name. Each reader's keywords are its options in the config."""
 
 import hashlib
+import math
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,7 @@ from annotated_types import Len
 from sparsebench.core import limits
 from sparsebench.core.arrays import (
     Matrix,
+    as_floats,
     as_matrix,
     as_number,
     as_target,
@@ -30,7 +32,7 @@ BUILTIN = ("breast-cancer", "diabetes", "digits", "iris", "wine")
 def read_named(request: Request, label: Label | None = None, features: Count | None = None) -> Data:
     """A set from the LIBSVM collection."""
     options = libsvm.Options(features, None, label, named.catalogue()[request.what].features)
-    return Data(*libsvm.read_dataset(named.locate(request.what), options))
+    return libsvm.read_dataset(named.locate(request.what), options)
 
 
 def read_builtin(request: Request, label: Label | None = None) -> Data:
@@ -73,11 +75,20 @@ def read_file(
     return formats.read(request, format, given)
 
 
-def checked(made: Any, has_target: bool) -> Data:
-    """Validate what a reader or a user's generator returned, and give it the layout solvers get."""
+def checked(made: Any, has_target: bool | None) -> Data:
+    """Validate what a reader or a user's generator returned, and give it the layout solvers get.
+
+    With `has_target` None, the data may have a y or not.
+    """
     data = (
         made if isinstance(made, Data) else Data(*made) if isinstance(made, tuple) else Data(made)
     )
+    if data.named:
+        return data
+    if has_target is None:
+        has_target = data.y is not None
+        if not is_sparse(data.A) and as_floats(data.A, "the matrix").ndim == 1:
+            data = replace(data, A=np.reshape(data.A, (-1, 1)))
     if is_sparse(data.A) and data.A.ndim == 2:
         limits.require_sparse_shape(data.A.shape, data.A.nnz, "the matrix")
     A = as_matrix(data.A, "the matrix")
@@ -90,9 +101,22 @@ def checked(made: Any, has_target: bool) -> Data:
     require_target(A, y)
     truth = None if data.truth is None else as_target(data.truth, "truth")
     sigma = None if data.sigma is None else as_number(data.sigma, "sigma")
-    return replace(
-        data, A=A if is_sparse(A) else np.asfortranarray(A), y=y, truth=truth, sigma=sigma
-    )
+    A = A if is_sparse(A) else np.asfortranarray(A)
+    data = replace(data, A=A, y=y, truth=truth, sigma=sigma)
+    return data if data.test is None else with_test(data, data.test)
+
+
+def with_test(data: Data, made: Any) -> Data:
+    test = checked(made, has_target=True)
+    if data.y is None or test.y is None:
+        raise InputError("`test` needs a dataset with a target")
+    for what, ours, theirs in ("features", data.A, test.A), ("targets", data.y, test.y):
+        if ours.shape[1:] != theirs.shape[1:]:
+            raise InputError(
+                f"the test rows have {math.prod(theirs.shape[1:]):,} {what}, "
+                f"but the rows to fit have {math.prod(ours.shape[1:]):,}"
+            )
+    return replace(data, test=test)
 
 
 def fingerprint(data: Data, rounded: bool) -> str:
@@ -105,10 +129,13 @@ def fingerprint(data: Data, rounded: bool) -> str:
         for part in (data.y, data.truth, data.sigma, data.groups or None, *data.aside.values())
         if part is not None
     ]
+    extras += [np.ravel(array) for array in data.named.values()]
+    if data.test is not None:
+        digest.update(fingerprint(data.test, rounded).encode())
     for array in (*arrays, *extras):
         for start in range(0, len(array), 2**20):
             block: Any = array[start : start + 2**20]
-            if rounded and block.dtype.kind == "f":
+            if rounded and block.dtype == np.float64:
                 block = (block.view(np.uint64) + 2**28) >> 29  # to single precision's 23 bits
             digest.update(block)
     return digest.hexdigest()[:16]

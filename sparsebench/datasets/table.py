@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sparsebench.core.arrays import Array
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.core.parameters import Column
+from sparsebench.datasets.encoding import Source, TableEncoding
 from sparsebench.datasets.labels import against_the_rest
 from sparsebench.datasets.table_cells import Table
 from sparsebench.datasets.table_labels import data_columns, filled_columns, require_no_summary
@@ -34,9 +35,9 @@ class Choice(NamedTuple):
 
 def read_table(table: Table, choice: Choice) -> Data:
     path = table.path
-    targets = [_position(table, column) for column in choice.targets]
-    aside = {key: _position(table, column) for key, column in choice.aside.items()}
-    declared = [_position(table, column) for column in choice.factors]
+    targets = [position_of(table, column) for column in choice.targets]
+    aside = {key: position_of(table, column) for key, column in choice.aside.items()}
+    declared = [position_of(table, column) for column in choice.factors]
     if clashes := [key for key, column in aside.items() if column in targets]:
         raise InputError(
             f"{path}: `{clashes[0].partition(':')[0]}` must be another column than the target"
@@ -46,7 +47,7 @@ def read_table(table: Table, choice: Choice) -> Data:
     if choice.columns is None:
         features = data_columns(table, [*taken, *declared])
     else:
-        features = [_position(table, column) for column in choice.columns]
+        features = [position_of(table, column) for column in choice.columns]
     features = [column for column in dict.fromkeys(features) if column not in taken]
     if choice.has_target and not targets and features:
         targets = [features[-1] if choice.columns is None else _last_column(table, features, taken)]
@@ -55,15 +56,38 @@ def read_table(table: Table, choice: Choice) -> Data:
             _LOG.info("%s: the target is the last column, %s", path, table.names[targets[0]])
     if not features:
         raise InputError(f"{path}: found one column, but a target and a feature are needed")
-    A, names, groups = _features(table, features, declared, choice.takes_text)
-    y = read_targets(table, targets, declared, choice) if targets else None
+    dtypes = table.frame.dtypes.tolist()
+    worded = [j for j in features if j in declared or not is_plain(dtypes[j])]
+    factors = {
+        j: found for j in worded if choice.takes_text and (found := factor(table, j, j in declared))
+    }
+    A, names, groups = _features(table, features, factors)
+    y, classes, positives = read_targets(table, targets, declared, choice)
     set_aside = {key: numbers(table, [column])[:, 0] for key, column in aside.items()}
     names += [table.names[column] for column in targets]
-    return Data(A, y, names=tuple(names), groups=groups, aside=set_aside)
+    encoding = TableEncoding(
+        [
+            Source(table.names[j], j, tuple(factors[j].levels if j in factors else ()))
+            for j in features
+        ],
+        [Source(table.names[j], j, classes) for j in targets],
+        {key: Source(table.names[j], j) for key, j in aside.items()},
+        len(table.names),
+        positives,
+    )
+    return Data(A, y, names=tuple(names), groups=groups, aside=set_aside, encoding=encoding)
 
 
-def read_targets(table: Table, columns: list[int], declared: list[int], choice: Choice) -> Array:
+class Targets(NamedTuple):
+    y: Any
+    classes: tuple[str, ...] = ()  # if they are text
+    positives: tuple[str, ...] = ()  # those that became +1
+
+
+def read_targets(table: Table, columns: list[int], declared: list[int], choice: Choice) -> Targets:
     """One column of text gives ±1: the classes that `label` names are +1, or else the later of two."""
+    if not columns:
+        return Targets(None)
     found = (
         factor(table, columns[0], columns[0] in declared)
         if len(columns) == 1 and choice.takes_text
@@ -71,7 +95,9 @@ def read_targets(table: Table, columns: list[int], declared: list[int], choice: 
     )
     if found is None:
         y = numbers(table, columns)
-        return against_the_rest(y[:, 0] if len(columns) == 1 else y, choice.label, table.path)
+        return Targets(
+            against_the_rest(y[:, 0] if len(columns) == 1 else y, choice.label, table.path)
+        )
     levels, labels = (
         found.levels,
         choice.label if isinstance(choice.label, list) else [choice.label],
@@ -89,7 +115,8 @@ def read_targets(table: Table, columns: list[int], declared: list[int], choice: 
     for level in set(chosen) - set(levels):
         raise InputError(f"{table.path}: {unknown('label', level, levels)}")
     _LOG.info("%s: y is +1 for %s, and -1 for the rest", table.path, " and ".join(chosen))
-    return np.where(np.isin(found.codes, [levels.index(level) for level in chosen]), 1.0, -1.0)
+    y = np.where(np.isin(levels, chosen)[found.codes], 1.0, -1.0)
+    return Targets(y, tuple(levels), tuple(chosen))
 
 
 def all_as_targets(table: Table, choice: Choice) -> tuple[Array, tuple[str, ...]]:
@@ -102,21 +129,16 @@ def all_as_targets(table: Table, choice: Choice) -> tuple[Array, tuple[str, ...]
             f"{table.path} may hold one target with decimal commas, or two targets; "
             'set `decimal: ","`, or give its two columns a header'
         )
-    return read_targets(table, columns, [], choice), tuple(table.names[j] for j in columns)
+    return read_targets(table, columns, [], choice).y, tuple(table.names[j] for j in columns)
 
 
 def _features(
-    table: Table, columns: list[int], declared: list[int], takes_text: bool
+    table: Table, columns: list[int], factors: dict[int, Factor]
 ) -> tuple[Array, list[str], tuple[int, ...]]:
     """The matrix, its names, and each column's group if a factor takes several.
 
     A factor's first level is the baseline, and each of the others gets an indicator column.
     """
-    dtypes = table.frame.dtypes.tolist()
-    worded = [j for j in columns if takes_text and (j in declared or not is_plain(dtypes[j]))]
-    factors: dict[int, Factor] = {
-        j: found for j in worded if (found := factor(table, j, j in declared))
-    }
     values = numbers(table, [j for j in columns if j not in factors])
     if not factors:
         return values, [table.names[j] for j in columns], ()
@@ -143,7 +165,7 @@ def _features(
     )
 
 
-def _position(table: Table, column: Column) -> int:
+def position_of(table: Table, column: Column) -> int:
     name, names, path = str(column).strip(), table.names, table.path
     matches = [j for j, known in enumerate(names) if known == name] or [
         j for j, known in enumerate(names) if known.casefold() == name.casefold()

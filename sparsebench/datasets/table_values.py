@@ -1,5 +1,6 @@
 """Turn a table's columns into numbers, or into factors: columns of text with a few levels."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -116,14 +117,15 @@ def factor(table: Table, column: int, is_declared: bool) -> Factor | None:
     return found
 
 
-def _levels(texts: list[str], codes: Array, as_written: bool) -> Factor:
+def level_key(text: str, as_written: bool = False) -> str:
     """Spellings that differ only in letter case, spacing or Unicode form are one level."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    is_word = len(text) >= _SHORTEST_WORD or text.lower() == "no"
+    return text.casefold() if is_word and not as_written else text
 
-    def key(text: str) -> str:
-        text = " ".join(unicodedata.normalize("NFKC", text).split())
-        is_word = len(text) >= _SHORTEST_WORD or text.lower() == "no"
-        return text.casefold() if is_word and not as_written else text
 
+def _levels(texts: list[str], codes: Array, as_written: bool) -> Factor:
+    key = functools.partial(level_key, as_written=as_written)
     names = {key(text): text for text in reversed(texts)}
     order = sorted(
         names,

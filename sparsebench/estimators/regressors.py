@@ -256,10 +256,10 @@ class MultiTaskLasso(Regressor):
         return X, y, [as_floats(y, "y")]
 
     def _keep(self, solved: Sequence[Solved], y: Array, dtype: Any) -> None:
-        ((x, intercept, self.dual_gap_, self.n_iter_),) = solved
+        ((x, intercept, gap, self.n_iter_),) = solved
+        self.dual_gap_: Any = gap
         self.coef_ = np.atleast_2d(x.T).astype(dtype)
-        intercepts: Any = np.atleast_1d(intercept).astype(dtype) if self.fit_intercept else 0.0
-        self.intercept_ = intercepts
+        self.intercept_ = np.atleast_1d(intercept).astype(dtype) if self.fit_intercept else 0.0
         y = as_floats(y, "y")
         self.eps_ = self.tol * np.square(y - y.mean(axis=0) if self.fit_intercept else y).sum()
 

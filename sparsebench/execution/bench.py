@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from sparsebench.config import registry
 from sparsebench.core.arrays import Array
 from sparsebench.core.budgets import BudgetSearch
 from sparsebench.core.curve import FAILURES, OUT_OF_TIME, Curve
@@ -26,12 +25,12 @@ from sparsebench.core.problem import Problem
 from sparsebench.core.recorder import Budget, Recorder, Surroundings
 from sparsebench.core.solver import import_requirements, traits_of
 from sparsebench.core.tracebacks import describe_error
-from sparsebench.execution import data_file, machine
-from sparsebench.execution.compiling import when_compiling
-from sparsebench.execution.memory import Meter, settle_allocator
+from sparsebench.execution import compiling, machine
+from sparsebench.execution.memory import Meter
 from sparsebench.execution.plug_ins import PlugIns
+from sparsebench.execution.posing import Poser
 from sparsebench.execution.program import Program, last_words
-from sparsebench.execution.tasks import Contender, Instance, Setup, Task
+from sparsebench.execution.tasks import Instance, Setup, Task
 from sparsebench.store.record import Record, make_record
 
 _WARM_UP_ITERATIONS = 3
@@ -39,21 +38,20 @@ _WARM_UP_ITERATIONS = 3
 _WARM_UP_CALLS, _WARM_UP_SECONDS = 20, 0.03
 _LONGEST_COMPILATION = 600.0
 _LONGEST_START = 20.0  # of a program, unless the time limit is longer
+_LEAST_PATIENCE = 20.0  # with a user's problem, which may have work to do in its constructor
 _LOG, _ERRORS = "iterates", "errors"  # files in a worker's folder
 
 
 class Bench:
-    """Runs tasks one after another, remembering the problem that it built last."""
+    """Runs tasks one after another."""
 
     def __init__(
         self, setup: Setup, plug_ins: PlugIns, status: Status, folder: Path, debug: bool = False
     ) -> None:
         self._setup, self._plug_ins, self._status, self._folder = setup, plug_ins, status, folder
-        self._debug, self._kind = debug, registry.kinds()[setup.kind]
+        self._debug, self._poser = debug, Poser(setup, plug_ins)
         self._log, self._meter = IterateLog(folder / _LOG), Meter()
-        self._maps: dict[tuple[str, bool], Any] = {}
-        self._instance = ""  # the key of that problem
-        self._problems: dict[Any, Problem] = {}
+        self._instance = ""  # the key of the last task's
         self._searches: dict[int, BudgetSearch] = {}  # on it, by contender
         self._solvers: dict[int, tuple[Callable[..., Any], Mapping[str, Any]]] = {}
         self._warm: set[Any] = set()
@@ -63,26 +61,30 @@ class Bench:
         seconds = setup.budget.seconds
         # Off the clock too, a user's model may hang.
         self._patience = max(2 * seconds, 5.0) if setup.models else max(10 * seconds, 600.0)
+        if setup.problem or setup.metrics:
+            self._patience = max(2 * seconds, _LEAST_PATIENCE)
 
     def close(self) -> None:
         self._log.close()
         self._meter.close()
 
     def release_data(self) -> None:
-        self._maps, self._instance, self._problems = {}, "", {}
+        self._instance = ""
+        self._poser.release_data()
 
     def certify(self, instance: Instance) -> Optimum | None:
         self._begin(instance)
-        problem = self._problem(instance, None, protected=False)
+        problem = self._poser.shared(instance, None, protected=False)
         self._prepare_process()
         return problem.optimum()
 
     def run(self, task: Task, optimum: Optimum | None) -> Record:
         self._begin(task.instance)
         contender = self._setup.contenders[task.contender]
-        # Other people's code gets data of its own, and is scored on data that nothing can change.
-        problem = self._problem(task.instance, contender, protected=not contender.code.is_ours)
         try:
+            # Other people's code gets data of its own, and is scored on data that nothing can change.
+            problem = self._poser.shared(task.instance, contender, not contender.code.is_ours)
+            optimum = self._reference(problem, optimum)
             if contender.code.command:
                 return self._run_program(task, problem, optimum)
             solver, options = self._solver(task.contender)
@@ -99,9 +101,10 @@ class Bench:
     ) -> Record:
         """Score what a dead worker left in its folder."""
         self._begin(task.instance)
-        problem = self._problem(task.instance, self._setup.contenders[task.contender], True)
+        problem = self._poser.shared(task.instance, self._setup.contenders[task.contender], True)
+        optimum = self._reference(problem, optimum)
         with contextlib.closing(IterateLog(folder / _LOG)) as log:
-            around = Surroundings(log, self._status)
+            around = Surroundings(log, self._status, metrics=self._poser.metrics())
             curve = Recorder(problem, self._setup.budget, optimum, around).finish(status, reason)
         curve.details = last_words(folder / _ERRORS)
         is_program = bool(self._setup.contenders[task.contender].code.command)
@@ -111,12 +114,14 @@ class Bench:
         form = "restarts" if curve.restarted or is_program else "iterates"
         return self._record(task, problem, curve, optimum, form)
 
+    def _reference(self, problem: Problem, found: Optimum | None) -> Optimum | None:
+        return found if self._poser.kind.has_reference_solver else problem.optimum()
+
     def _begin(self, instance: Instance) -> None:
         self._log.clear()
         if instance.key != self._instance:
-            self._instance, self._problems, self._searches = instance.key, {}, {}
-            for reference in self._models_of(instance.parameters).values():
-                self._plug_ins.function(self._setup.models[reference])
+            self._poser.turn_to(instance)
+            self._instance, self._searches = instance.key, {}
         self._prepare_process()
         self._status.patience = self._patience
         self._status.relax()
@@ -138,7 +143,8 @@ class Bench:
         optimum: Optimum | None,
     ) -> Curve | None:  # fmt: skip
         """A few steps on the real problem, which has the right array types. Returns a failure."""
-        types = task.contender, "A" in task.instance.data["arrays"], type(problem)
+        layout = task.instance.data
+        types = task.contender, "A" in layout["arrays"], repr(layout["named"]), type(problem)
         if types in self._warm or self._debug:
             return None
         self._warm.add(types)
@@ -185,7 +191,7 @@ class Bench:
         trusted = contender.code.is_ours or bool(contender.code.command)
         self._status.relax()
         # Nothing that a solver attaches to its own problem reaches the scoring or the next run.
-        posed = copy.copy(problem) if trusted else self._build(task.instance, contender, None)
+        posed = copy.copy(problem) if trusted else self._poser.private(task.instance, contender)
         self._prepare_process()
 
         def forget() -> None:
@@ -195,7 +201,9 @@ class Bench:
                 np.random.seed(task.instance.seed)
 
         threaded = self._setup.threads > 1
-        around = Surroundings(self._log, self._status, meter, forget, threaded, self._debug)
+        around = Surroundings(
+            self._log, self._status, meter, forget, threaded, self._debug, self._poser.metrics()
+        )
         self._recorder = recorder = Recorder(problem, brief or self._setup.budget, optimum, around)
         if task.repeat and not brief:
             recorder.earlier_search = self._searches.get(task.contender)
@@ -203,7 +211,8 @@ class Bench:
             curve = recorder.run(solver, posed, options)
         finally:
             self._recorder = None
-        if recorder.search and not brief:
+        # Without an optimum, nobody knows yet which budgets are the decisive ones.
+        if recorder.search and not brief and not (optimum and optimum.value == math.inf):
             self._searches[task.contender] = recorder.search
             if task.repeat:
                 curve.keep_only(recorder.search.decisive())
@@ -217,46 +226,26 @@ class Bench:
         self._pools = machine.pin_threads(self._setup.threads)
         if not self._listening and not self._debug:
             self._listening = True
-            when_compiling(self._compiling)
+            compiling.whenever(compiling.LOADING_OR_COMPILING, self._off_the_clock)
+            compiling.whenever(compiling.COMPILING, self._saying_so)
         self._modules = len(sys.modules)
 
     @contextlib.contextmanager
-    def _compiling(self) -> Iterator[None]:
+    def _saying_so(self) -> Iterator[None]:
+        before, self._status.phase = self._status.phase, Phase.COMPILING
+        yield
+        self._status.phase = before
+
+    @contextlib.contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
         """A warm-up cannot reach every kernel, and compiling must not look like a hang."""
         status, began = self._status, time.perf_counter()
-        before, status.phase = status.phase, Phase.COMPILING
         status.deadline += _LONGEST_COMPILATION
         yield
         pause = time.perf_counter() - began
-        status.phase = before
         status.deadline += pause - _LONGEST_COMPILATION
         if self._recorder:
             self._recorder.discount(pause)
-
-    def _models_of(self, parameters: Mapping[str, Any]) -> dict[str, str]:
-        return {name: parameters[name] for name in self._kind.code_parameters if name in parameters}
-
-    def _problem(self, instance: Instance, contender: Contender | None, protected: bool) -> Problem:
-        # Only problems judged by trials are posed differently for different solvers.
-        by_trials = contender and self._kind.trial_metrics
-        key = (contender.name, repr(contender.overrides)) if contender and by_trials else None
-        if (key, protected) not in self._problems:
-            file = instance.data["file"], not protected
-            if file not in self._maps:
-                self._maps[file] = data_file.map_file(*file)
-            self._problems[key, protected] = self._build(instance, contender, self._maps[file])
-        return self._problems[key, protected]
-
-    def _build(self, instance: Instance, contender: Contender | None, memory: Any) -> Problem:
-        """On the mapped `memory`, or else on a new private map of the data."""
-        memory = data_file.map_file(instance.data["file"], True) if memory is None else memory
-        data = data_file.read_data(memory, instance.data).protected()
-        settle_allocator(data.size)
-        parameters = {**instance.parameters, **(contender.overrides if contender else {})}
-        for name, reference in self._models_of(parameters).items():
-            parameters[name] = self._plug_ins.function(self._setup.models[reference])
-        name = contender.name if contender else ""
-        return self._kind.build(data, self._setup.tol, name, **parameters)
 
     def _record(
         self, task: Task, problem: Problem, curve: Curve, optimum: Optimum | None, form: str,
@@ -264,6 +253,8 @@ class Bench:
     ) -> Record:  # fmt: skip
         final: dict[str, float] = {}
         arrays: dict[str, Array] = {}
+        if form == "timed":
+            form = "restarts" if curve.restarted else "callback"
         if curve.x is not None:
             try:
                 final = problem.describe(curve.x)

@@ -49,6 +49,8 @@ def _files_of(code: Code, imported: Dependencies) -> dict[str, bytes]:
     waiting = [
         Path(path) for path in (code.file, *imported, *named) if path and not is_installed(path)
     ]
+    if code.is_benchopt and code.name == "Objective":
+        waiting += Path(code.file).with_name("benchmark_utils").rglob("*.py")
     files: dict[str, bytes] = {}
     while waiting:
         path = Path(os.path.abspath(waiting.pop()))
@@ -84,7 +86,7 @@ class Cluster:
         # It reports a lost scheduler with tracebacks; `_connection` says it in a line.
         logging.getLogger("distributed.client").addFilter(_no_traceback)
         self._address, self._setup, self._code = address, setup, machine.describe()["code"]
-        codes = {*(contender.code for contender in setup.contenders), *setup.models.values()}
+        codes = {*(contender.code for contender in setup.contenders), *setup.problem_code}
         self._files = {
             p: text for c in codes for p, text in _files_of(c, imported.get(c, {})).items()
         }

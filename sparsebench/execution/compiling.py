@@ -9,9 +9,10 @@ from typing import Any
 Around = Callable[[], contextlib.AbstractContextManager[None]]
 
 _EVENTS = "numba.core.event"
+LOADING_OR_COMPILING, COMPILING = "numba:compiler_lock", "numba:compile"
 
 
-def _register(event: Any, around: Around) -> None:
+def _register(event: Any, kind: str, around: Around) -> None:
     class Listener(event.Listener):  # type: ignore[misc]
         def __init__(self) -> None:
             self._depth, self._stack = 0, contextlib.ExitStack()
@@ -26,24 +27,24 @@ def _register(event: Any, around: Around) -> None:
             if self._depth == 0:
                 self._stack.close()
 
-    event.register("numba:compiler_lock", Listener())
+    event.register(kind, Listener())
 
 
 class _OnImport(importlib.abc.MetaPathFinder):
-    def __init__(self, around: Around) -> None:
-        self._around, self._waiting = around, True
+    def __init__(self, kind: str, around: Around) -> None:
+        self._kind, self._around, self._waiting = kind, around, True
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         """Finds nothing. Numba imports many more modules after its events, before it can compile."""
         if self._waiting and hasattr(sys.modules.get(_EVENTS), "register"):
             self._waiting = False
-            _register(sys.modules[_EVENTS], self._around)
+            _register(sys.modules[_EVENTS], self._kind, self._around)
         return None
 
 
-def when_compiling(around: Around) -> None:
-    """Enter `around()` for as long as the compiler holds its lock, from now on."""
+def whenever(kind: str, around: Around) -> None:
+    """From now on, enter `around()` for as long as Numba does this kind of work."""
     if _EVENTS in sys.modules:
-        _register(sys.modules[_EVENTS], around)
+        _register(sys.modules[_EVENTS], kind, around)
     else:
-        sys.meta_path.insert(0, _OnImport(around))
+        sys.meta_path.insert(0, _OnImport(kind, around))

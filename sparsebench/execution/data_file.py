@@ -40,6 +40,8 @@ class DataWriter:
             "sigma": data.sigma,
             "names": data.names,
             "groups": data.groups,
+            "named": {name: self._write(array) for name, array in data.named.items()},
+            "test": data.test and self.add(data.test),
         }
 
     def _write(self, array: Array) -> tuple[int, str, tuple[int, ...], str]:
@@ -57,14 +59,19 @@ def map_file(path: str, private: bool) -> mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY if private else mmap.ACCESS_READ)
 
 
-def read_data(memory: Any, layout: Layout) -> Data:
+def _read_arrays(memory: Any, places: dict[str, Any]) -> dict[str, Array]:
     arrays = {
         name: np.ndarray(shape, dtype, memory, start, order=order)
-        for name, (start, dtype, shape, order) in layout["arrays"].items()
+        for name, (start, dtype, shape, order) in places.items()
     }
     for array in arrays.values():
         if array.nbytes > _ONE_FAULT:  # bring its pages in now, and not on a solver's clock
             array.ravel("K")[:: mmap.PAGESIZE // array.itemsize].max()
+    return arrays
+
+
+def read_data(memory: Any, layout: Layout) -> Data:
+    arrays = _read_arrays(memory, layout["arrays"])
     if "A" not in arrays:
         from scipy import sparse
 
@@ -73,4 +80,6 @@ def read_data(memory: Any, layout: Layout) -> Data:
     y, truth = (arrays.get(name) for name in _VECTORS)
     aside = {name.removeprefix(_ASIDE): arrays[name] for name in arrays if name.startswith(_ASIDE)}
     names, groups = tuple(layout["names"]), tuple(layout["groups"])
-    return Data(arrays["A"], y, truth, layout["sigma"], names, groups, aside)
+    test = layout["test"] and read_data(memory, layout["test"])
+    named = _read_arrays(memory, layout["named"])
+    return Data(arrays["A"], y, truth, layout["sigma"], names, groups, aside, test, named)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparsebench.config.code import Code
-from sparsebench.config.signatures import Outline
+from sparsebench.config.signatures import Declaration, Outline
 from sparsebench.config.specs import Values
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError, LimitError
@@ -41,7 +41,10 @@ class Inspection:
         signature.outline()  # so that a function that cannot be loaded is refused now
         return signature
 
-    def generate(self, code: Code, options: Values, seed: str, has_target: bool) -> Data:
+    def declaration(self, code: Code) -> Declaration:
+        return Declaration(*self.ask(code, {"do": "declare"})["declaration"])
+
+    def generate(self, code: Code, options: Values, seed: str, has_target: bool | None) -> Data:
         from sparsebench.execution.data_file import read_data
 
         self._start()
@@ -60,9 +63,12 @@ class Inspection:
             self._stack.callback(self._supervisor.close)
 
     def ask(self, code: Code, request: dict[str, Any]) -> dict[str, Any]:
+        from sparsebench.execution import launchers
+        from sparsebench.execution.plug_ins import BENCHOPT_LOADER
         from sparsebench.execution.supervisor import Job, Lane, Lost
 
         self._start()
+        launchers.preload([BENCHOPT_LOADER] if code.is_benchopt else [])
         lane = Lane("", (Code("", code.module, code.file),))
         self._supervisor.start([Job(lane, {**request, "code": vars(code)})])
         ((_, reply, opened),) = [

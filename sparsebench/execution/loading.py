@@ -1,18 +1,22 @@
 """Load a draw's data, and identify it without loading where that is possible."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from sparsebench.config.dataset_entries import existing_file
 from sparsebench.config.plan import Draw, digest
-from sparsebench.config.specs import Experiment, Values
+from sparsebench.config.specs import DatasetSpec, Experiment, Values
 from sparsebench.core.arrays import is_sparse
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.datasets import files, formats, named, sources
 from sparsebench.datasets.formats import Request
 from sparsebench.datasets.preprocess import preprocess
+from sparsebench.datasets.splits import hold_out
 from sparsebench.execution.inspection import Inspection
 
 
@@ -26,13 +30,35 @@ def _named_columns(experiment: Experiment) -> dict[str, str]:
     }
 
 
+@contextlib.contextmanager
+def _naming(spec: DatasetSpec) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(
+            f"{spec.what if spec.source == 'file' else spec.label}: {error}"
+        ) from None
+
+
+def _description(data: Data) -> dict[str, Any]:
+    if data.named:
+        largest = max(data.named.values(), key=lambda array: (array.ndim, array.size))
+        return {"shape": list(largest.shape) if len(data.named) > 1 else [], "sparse": False}
+    about: dict[str, Any] = {"shape": list(data.A.shape), "sparse": is_sparse(data.A)}
+    if any(names := data.names[: data.A.shape[1]]):
+        about["features"] = list(names)
+    if data.test is not None:
+        about["test_rows"] = data.test.A.shape[0]
+    return about
+
+
 class Loader:
     def __init__(self, experiment: Experiment, inspection: Inspection | None = None) -> None:
         """`inspection` runs users' generators."""
         self._experiment, self._inspection = experiment, inspection
         kind = experiment.kind
         self._named_columns = _named_columns(experiment)
-        self._reading = kind.has_target, kind.takes_text, self._named_columns
+        self._reading = kind.has_target is not False, kind.takes_text, self._named_columns
         self._digest_of = functools.cache(files.digest)  # many draws can share a target's file
         self._defaults: dict[str, Values] = {}
         self._contents: dict[str, str] = {}
@@ -52,6 +78,13 @@ class Loader:
                 content += self._digest_of(second)
         else:
             content = self.seed(draw)
+        if isinstance(draw.test, dict):
+            folder = self._experiment.folder
+            second = formats.target_file(draw.test.get("target"), folder)
+            paths = filter(None, [existing_file(draw.test["file"], folder), second])
+            content += repr(draw.test) + "".join(map(self._digest_of, paths))
+        elif draw.test:
+            content += repr((draw.test, self._experiment.seed, draw.trial))
         return digest(content, sorted(draw.options.items()), spec.preprocess, self._reading)
 
     def seed(self, draw: Draw) -> str:
@@ -74,35 +107,50 @@ class Loader:
             return self._last[1:]
         self._last, spec, options = None, draw.spec, dict(draw.options)
         method, generated = options.pop("preprocess", spec.preprocess), spec.source == "synthetic"
-        has_target = self._experiment.kind.has_target
         if generated:
             made = self._generate(draw, options)
         else:
             assert spec.reader is not None
-            made = spec.reader(
-                Request(spec.what, *self._reading, self._experiment.folder), **options
-            )
-        try:
-            data = sources.checked(made, has_target)
+            made = spec.reader(self._request(spec.what), **options)
+        with _naming(spec):
+            data = sources.checked(made, self._experiment.kind.has_target)
             del made
             self._require_columns(data)
+        test = self._test_file(draw, options, data) if isinstance(draw.test, dict) else None
+        with _naming(spec):
+            data = self._with_test_rows(draw, data, test)
             # Before preprocessing, whose rounding may differ between machines.
             fingerprint = digest(sources.fingerprint(data, rounded=generated), method)[:16]
             data = preprocess(data, method)
-        except InputError as error:
-            raise type(error)(
-                f"{spec.what if spec.source == 'file' else spec.label}: {error}"
-            ) from None
-        about: dict[str, Any] = {
-            "fingerprint": fingerprint,
-            "shape": list(data.A.shape),
-            "sparse": is_sparse(data.A),
-        }
-        if any(names := data.names[: data.A.shape[1]]):
-            about["features"] = list(names)
+        about = {"fingerprint": fingerprint, **_description(data)}
         if spec.code is not None:
             self._last = draw, data, about
         return data, about
+
+    def _request(self, what: Any, like: Data | None = None) -> Request:
+        return Request(what, *self._reading, self._experiment.folder, like)
+
+    def _test_file(self, draw: Draw, options: Values, data: Data) -> Data:
+        """It is read with the options of the rows to fit, unless it has its own."""
+        assert isinstance(draw.test, dict)
+        own, folder = dict(draw.test), self._experiment.folder
+        path = existing_file(own.pop("file"), folder)
+        if formats.target_file(options.get("target"), folder) and "target" not in own:
+            raise InputError(
+                f"{draw.spec.label}: its target is in a file, so name the test rows' too, as in "
+                f"`test: {{file: {path.name}, target: FILE}}`"
+            )
+        shared = {} if draw.spec.source == "synthetic" else options
+        inherited = formats.options_that_apply(shared, own.get("format") or formats.format_of(path))
+        return sources.read_file(self._request(path, data), **{**inherited, **own})
+
+    def _with_test_rows(self, draw: Draw, data: Data, test: Data | None) -> Data:
+        if test is not None:
+            return sources.with_test(data, test)
+        if not isinstance(draw.test, float):
+            return data
+        rng = np.random.default_rng([self._experiment.seed, draw.trial])
+        return hold_out(data, draw.test, rng)
 
     def _require_columns(self, data: Data) -> None:
         """A column that is named must be there, and one that the dataset sets aside must be used."""

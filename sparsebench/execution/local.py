@@ -22,6 +22,7 @@ from sparsebench.core.optimum import Optimum
 from sparsebench.execution import environments, launchers, machine
 from sparsebench.execution.data_file import DataWriter, Layout
 from sparsebench.execution.messages import Message
+from sparsebench.execution.plug_ins import BENCHOPT_LOADER
 from sparsebench.execution.supervisor import Job, Lane, Lost, Outcome, Supervisor
 from sparsebench.execution.tasks import FinishedRun, FoundOptimum, Instance, Report, Setup, Task
 from sparsebench.store.record import Record, make_record
@@ -45,6 +46,7 @@ class _OnThisMachine:
         self._scratch = self._stack.enter_context(launchers.scratch_folder())
         self._writer: DataWriter | None = None
         self._waves = 0
+        self._finds_optima = registry.kind_named(setup.kind).has_reference_solver
 
     def close(self) -> None:
         with self._stack, contextlib.suppress(OSError):
@@ -69,8 +71,7 @@ class _OnThisMachine:
         writer, self._writer = self._writer, None
         with _explaining_a_full_disk(self._scratch):
             writer.close()
-        by_trials = registry.kinds()[self._setup.kind].trial_metrics
-        instances = dict.fromkeys(() if by_trials else (task.instance for task in tasks))
+        instances = dict.fromkeys(task.instance for task in tasks if self._finds_optima)
         yield from self._run(tasks, [i for i in instances if i.key not in optima], dict(optima))
         with contextlib.suppress(OSError):
             writer.path.unlink()
@@ -113,14 +114,12 @@ class Local(_OnThisMachine):
 
     def expect(self, contenders: Iterable[int]) -> None:
         """The server imports their solvers meanwhile. Optima are found by a worker forked before."""
-        if not (
-            self._expecting
-            or self._setup.models
-            or registry.kinds()[self._setup.kind].trial_metrics
-        ):
+        if self._finds_optima and not (self._expecting or self._setup.problem_code):
             self._certifier.prepare(Lane())
         self._expecting = True
         codes = (self._setup.contenders[index].code for index in contenders)
+        if self._setup.problem and self._setup.problem.is_benchopt:
+            launchers.preload([BENCHOPT_LOADER])
         launchers.preload([f"{code.module}:{code.name}" for code in codes if code.is_ours])
 
     def _run(
@@ -143,17 +142,12 @@ class Local(_OnThisMachine):
         yield from self._time([task for task in tasks if task.contender not in stranded], optima)
         self._supervisor.tell_all({"do": "release"})
 
-    def _models(self, instance: Instance) -> tuple[Code, ...]:
-        models = self._setup.models
-        named = (value for value in instance.parameters.values() if isinstance(value, str))
-        return tuple(models[value] for value in named if value in models) if models else ()
-
     def _certify(
         self, instances: list[Instance], optima: dict[str, Optimum | None]
     ) -> Iterator[Report]:
         """In workers of its own, which end afterwards and so give back their memory."""
         requests = [{"do": "certify", "instance": vars(instance)} for instance in instances]
-        lanes = [Lane("", self._models(instance)) for instance in instances]
+        lanes = [Lane("", self._setup.code_of(instance)) for instance in instances]
         self._certifier.start(list(map(Job, lanes, requests)))
         for outcomes in self._certifier.outcomes():
             found = []
@@ -194,12 +188,16 @@ class Local(_OnThisMachine):
     def _lane(self, task: Task) -> Lane:
         code, python = self._setup.contenders[task.contender].code, self._pythons[task.contender]
         assert isinstance(python, str)
-        return Lane(python, (*self._models(task.instance), *(() if code.is_ours else (code,))))
+        return Lane(
+            python, (*self._setup.code_of(task.instance), *(() if code.is_ours else (code,)))
+        )
 
     def _finished(self, task: Task, outcome: Outcome) -> FinishedRun:
         reply = outcome.reply
-        # Only now is a solver in another environment loaded, so its own mistakes surface here.
-        elsewhere = self._setup.contenders[task.contender].code.is_elsewhere
+        # Only now is benchopt's solver, or one in another environment, loaded,
+        # so its own mistakes surface here.
+        code = self._setup.contenders[task.contender].code
+        elsewhere = code.is_elsewhere or code.is_benchopt
         if isinstance(reply, Message) and "refusal" in reply.body and elsewhere:
             reply = Message({**reply.body, "error": reply.body["refusal"]})
         if (lost := _failure(reply, task.instance)) is not None:

@@ -6,7 +6,6 @@ import hashlib
 import os
 import platform
 import re
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -73,20 +72,3 @@ def pin_threads(threads: int) -> list[dict[str, Any]]:
     pools.limit(limits=threads)
     kept = "internal_api", "version", "architecture", "num_threads"
     return sorted(({key: pool.get(key) for key in kept} for pool in pools.info()), key=repr)
-
-
-def git_commit(folder: Path) -> str | None:
-    command = [
-        "git",
-        "-C",
-        str(folder),
-        "describe",
-        "--always",
-        "--dirty",
-        "--abbrev=40",
-        "--exclude=*",
-    ]
-    try:
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
-    except OSError:
-        return None

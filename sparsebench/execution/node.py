@@ -48,9 +48,7 @@ def _unpacked(batch: Batch, root: Path) -> Setup:
         file, folder = (path and str(_below(root, path)) for path in (code.file, code.folder))
         return replace(code, file=file, folder=folder)
 
-    contenders = [c._replace(code=moved(c.code)) for c in batch.setup.contenders]
-    models = {reference: moved(code) for reference, code in batch.setup.models.items()}
-    return replace(batch.setup, contenders=contenders, models=models)
+    return batch.setup.with_each_code(moved)
 
 
 def _sent_from(root: Path, dependencies: Dependencies) -> Dependencies:

@@ -23,6 +23,8 @@ from sparsebench.core.tracebacks import describe_error
 from sparsebench.execution.snapshot import Snapshot
 from sparsebench.store.dependencies import Dependencies, is_installed, mark_of, stat_mark
 
+BENCHOPT_LOADER = "sparsebench.execution.benchopt_adapter:load"
+
 _OWN_FOLDER = str(Path(sparsebench.__file__).parent) + os.sep
 _NOT_INPUT = (
     "/proc/",
@@ -160,6 +162,8 @@ class PlugIns:
         return list({id(module): module for module in new if self._owns(module)}.values())
 
     def _load(self, code: Code) -> Callable[..., Any]:
+        if code.is_benchopt:
+            return resolve(BENCHOPT_LOADER)(code)
         source = code.file or code.module
         self._packages.add(code.module.partition(".")[0])
         try:
@@ -170,7 +174,7 @@ class PlugIns:
             raise InputError(f"cannot import {source}: {describe_error(error)}") from error
         if not callable(getattr(module, code.name.partition(".")[0], None)):
             names = [name for name, value in vars(module).items() if callable(value)]
-            raise InputError(f"{source}: {unknown('function', code.name, names)}")
+            raise InputError(f"{source}: {unknown('name', code.name, names)}")
         return operator.attrgetter(code.name)(module)
 
     def _run_file(self, file: str) -> types.ModuleType:

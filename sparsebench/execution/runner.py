@@ -1,6 +1,7 @@
 """Run an experiment: skip what is cached, execute the rest in waves, and write the results."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,11 +12,12 @@ from sparsebench.config.plan import Cell, Draw, Variant, digest
 from sparsebench.config.specs import Experiment
 from sparsebench.config.text import describe_values
 from sparsebench.core.errors import InputError
+from sparsebench.core.iterate_log import COMPILING_NOTICE
 from sparsebench.core.optimum import Optimum
-from sparsebench.execution import machine
 from sparsebench.execution.inspection import Inspection
 from sparsebench.execution.loading import Loader
 from sparsebench.execution.local import InProcess, Local
+from sparsebench.execution.provenance import provenance
 from sparsebench.execution.tasks import Contender, Executor, Instance, Setup, Task
 from sparsebench.store import cache as caches
 from sparsebench.store.export import Row, export, require_writable_format
@@ -51,7 +53,8 @@ def run_experiment(
     ]
     setup = Setup(
         experiment.kind.name, experiment.tol, experiment.budget, experiment.memory_gb,
-        experiment.threads, contenders, experiment.code,
+        experiment.threads, contenders, experiment.models, experiment.problem.code,
+        experiment.metrics,
     )  # fmt: skip
     with (
         contextlib.closing(_executor(setup, options, inspection)) as executor,
@@ -114,15 +117,16 @@ class _Session:
         self.draws: list[tuple[str, dict[str, Any]]] = []  # each draw's key and description
         self.total = plan.count_runs(experiment) // len(variants) * len(chosen)
         self.finished = self.reused = 0
-        self.wave = _Wave()
+        self.wave, self._has_compiled = _Wave(), False
 
     def _cell_key(self, cell: Cell) -> str:
         code = [
-            self.experiment.code[value]
+            self.experiment.models[value]
             for name, value in cell.parameters.items()
             if name in self.experiment.kind.code_parameters
         ]
-        return digest(sorted(cell.parameters.items()), code)
+        shared = self.experiment.problem.code, self.experiment.metrics
+        return digest(sorted(cell.parameters.items()), code, shared)
 
     def _runs(self, draw: Draw, instance_key: str) -> Iterator[_Run]:
         """Repeats are interleaved, so that drift touches all solvers alike."""
@@ -175,7 +179,9 @@ class _Session:
                 Task(run.key, instance, run.variant, run.repeat, not (run.repeat or draw.trial))
                 for run in missing
             ]
-            if not self.experiment.kind.trial_metrics and (known := self.cache.fact(instance.key)):
+            if self.experiment.kind.has_reference_solver and (
+                known := self.cache.fact(instance.key)
+            ):
                 self.wave.optima[instance.key] = Optimum(*known)
         self.draws.append((key, about))
 
@@ -187,6 +193,9 @@ class _Session:
             for key, record, dependencies in report.runs:
                 self.cache.add(key, record, self.executor.jobs, dependencies)
             self.cache.commit()
+            if report.activity.startswith("compiling") and not self._has_compiled:
+                self._has_compiled = True
+                logging.getLogger(__name__).info(COMPILING_NOTICE)
             if report.activity:
                 self.options.activity(report.activity)
             self._count(len(report.runs), 0)
@@ -235,6 +244,8 @@ class _Session:
         return {
             "experiment": folder.owner(experiment),
             "config": experiment.resolved,
+            "problem": experiment.kind.name,
+            "pools_references": experiment.problem.code is not None,
             "keys": {
                 "cell": [a.key for a in experiment.axes if a.key not in of_solvers],
                 "solver": of_solvers,
@@ -247,5 +258,5 @@ class _Session:
             **self.machine,
             "threads": experiment.threads,
             "jobs": self.executor.jobs,
-            "git_commit": machine.git_commit(experiment.file.parent if experiment.file else Path()),
+            **provenance(experiment, folder.path),
         }

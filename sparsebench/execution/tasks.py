@@ -1,7 +1,7 @@
 """The work that the runner hands to an executor, and what comes back."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from sparsebench.config.code import Code
@@ -34,24 +34,37 @@ class Setup:
     threads: int
     contenders: list[Contender]
     models: dict[str, Code]  # the functions that problems' parameters name, by their references
+    problem: Code | None  # a user's class
+    metrics: dict[str, Code]
+
+    def code_of(self, instance: "Instance") -> tuple[Code, ...]:
+        """The users' code that posing and scoring this instance runs."""
+        named = (value for value in instance.parameters.values() if isinstance(value, str))
+        models = [self.models[value] for value in named if value in self.models]
+        return *filter(None, [self.problem]), *models, *self.metrics.values()
+
+    @property
+    def problem_code(self) -> list[Code]:
+        """Of any instance."""
+        return [*filter(None, [self.problem]), *self.models.values(), *self.metrics.values()]
+
+    def with_each_code(self, convert: Callable[[Any], Any]) -> "Setup":
+        return replace(
+            self,
+            contenders=[c._replace(code=convert(c.code)) for c in self.contenders],
+            models={reference: convert(code) for reference, code in self.models.items()},
+            problem=self.problem and convert(self.problem),
+            metrics={name: convert(code) for name, code in self.metrics.items()},
+        )
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            **vars(self),
-            "budget": vars(self.budget),
-            "contenders": [c._replace(code=vars(c.code)) for c in self.contenders],  # type: ignore[arg-type]
-            "models": {reference: vars(code) for reference, code in self.models.items()},
-        }
+        return {**vars(self.with_each_code(vars)), "budget": vars(self.budget)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Setup":
         contenders = [Contender(*values) for values in fields["contenders"]]
-        converted = {
-            "budget": Budget(**fields["budget"]),
-            "contenders": [c._replace(code=code_from_json(c.code)) for c in contenders],
-            "models": {name: code_from_json(code) for name, code in fields["models"].items()},
-        }
-        return cls(**{**fields, **converted})
+        converted = {"budget": Budget(**fields["budget"]), "contenders": contenders}
+        return cls(**{**fields, **converted}).with_each_code(code_from_json)
 
 
 def code_from_json(fields: Any) -> Code:

@@ -5,6 +5,7 @@ of jobs. Data comes in mapped files, and iterates go to a log in the worker's ow
 """
 
 import contextlib
+import inspect
 import os
 import sys
 from pathlib import Path
@@ -15,9 +16,10 @@ import numpy as np
 from sparsebench.config.signatures import OwnSignature
 from sparsebench.core.errors import InputError, LimitError
 from sparsebench.core.iterate_log import Status
+from sparsebench.core.kind import require_problem_class
 from sparsebench.core.optimum import Optimum
 from sparsebench.core.parameters import OptionError
-from sparsebench.core.tracebacks import describe_error, full_traceback
+from sparsebench.core.tracebacks import describe_error, full_traceback, place_of
 from sparsebench.execution import messages
 from sparsebench.execution.bench import Bench
 from sparsebench.execution.data_file import DataWriter
@@ -30,6 +32,13 @@ from sparsebench.store.record import Record
 def record_message(record: Record) -> Message:
     parts = record.outcome.encode(), record.trace, record.solution, record.exhibits
     return Message({"reusable": record.reusable}, parts)
+
+
+def _require_metric(function: Any) -> None:
+    try:
+        inspect.signature(function).bind("problem", "x")
+    except TypeError:
+        raise InputError(f"a metric must take (problem, x){place_of(function)}") from None
 
 
 class Handler:
@@ -46,16 +55,30 @@ class Handler:
 
     def outline(self, code: dict[str, Any], role: str) -> Message:
         function = self.plug_ins.function(code_from_json(code))
+        if role == "problem":
+            require_problem_class(function)
         outline = OwnSignature(lambda: function, role).outline()
+        if role == "metric":
+            _require_metric(function)
         defaults = {name: repr(value) for name, value in outline.defaults.items()}
         return Message({"outline": outline._replace(defaults=defaults)})
+
+    def declare(self, code: dict[str, Any]) -> Message:
+        from sparsebench.execution.benchopt_adapter import declaration
+
+        return Message({"declaration": declaration(code_from_json(code))})
 
     def check(self, code: dict[str, Any], role: str, name: str, value: Any) -> Message:
         function = self.plug_ins.function(code_from_json(code))
         return Message({"value": repr(OwnSignature(lambda: function, role).check(name, value))})
 
     def generate(
-        self, code: dict[str, Any], options: dict[str, Any], seed: str, has_target: bool, file: str
+        self,
+        code: dict[str, Any],
+        options: dict[str, Any],
+        seed: str,
+        has_target: bool | None,
+        file: str,
     ) -> Message:
         from sparsebench.datasets import sources
 

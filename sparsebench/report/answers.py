@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.curve import FAILURES
 from sparsebench.report.collection import Collection
-from sparsebench.report.table import Figure, Table, number
+from sparsebench.report.table import Number, Table, number
 from sparsebench.store.results import Run
 
 _LEAST_CORRELATION = 0.1
@@ -30,10 +31,10 @@ def answer_tables(collection: Collection) -> list[Table]:
     ellipsoids = table("ellipsoids", "Enclosing ellipsoids", "quantity", "value", "vector")
     features = table("features", "Chosen features", "feature", "coefficient")
     for leading, run in _best_runs(collection):
-        if len(collection.cells) <= _MOST_CELLS and "nonzeros" in run.values:
+        if len(collection.cells) <= _MOST_CELLS and {"nonzeros", "lambda"} <= run.values.keys():
             features.rows += ([*leading, *row] for row in _chosen_features(run))
         fits.rows += ([*leading, *row] for row in _estimates(run))
-        if "chi2" in run.values:
+        if {"chi2", "dof"} <= run.values.keys():
             goodness.rows.append([*leading, *_goodness(run)])
             correlations.rows += ([*leading, *row] for row in _correlations(run))
         if "volume_bound" in run.values:
@@ -60,6 +61,7 @@ def _chosen_features(run: Run) -> Iterator[list[object]]:
     """The largest coefficients of named features; with several tasks, their norms."""
     if not (names := run.feature_names) or (x := run.solution) is None:
         return
+    x = x[-1] if run.exhibit("lams") is not None else x  # of a path, at its end
     x = x if x.ndim == 1 else np.linalg.norm(x, axis=1)
     if "fitted_intercept" in run.values:
         yield ["(intercept)", number(run.values["fitted_intercept"], ".6g")]
@@ -76,15 +78,15 @@ def _estimates(run: Run) -> Iterator[list[object]]:
             error = run.values.get(f"stderr.{key[4:]}")
             # Enough digits to show the standard error's first three.
             digits = math.ceil(math.log10(abs(value) / error)) + 3 if value and error else 10
-            estimate = Figure(f"{value:.{min(max(digits, 7), 15)}g}", value)
+            estimate = Number(f"{value:.{min(max(digits, 7), 15)}g}", value)
             yield [
                 key[4:],
                 estimate,
-                Figure("fixed", 0.0) if error == 0 and run.values.get("chi2") else number(error),
+                Number("fixed", 0.0) if error == 0 and run.values.get("chi2") else number(error),
             ]
 
 
-def _goodness(run: Run) -> list[Figure]:
+def _goodness(run: Run) -> list[Number]:
     chi2, dof = run.values["chi2"], run.values["dof"]
     reduced, scale = chi2 / dof if dof > 0 else None, run.values.get("loss_scale_used")
     return [number(chi2, ".6g"), number(dof, ".6g"), number(reduced, ".4g"), number(scale)]
@@ -105,18 +107,33 @@ def _vector(values: Array, style: str) -> str:
     return f"({', '.join(shown + ['…'] * (len(values) > _MOST_COMPONENTS))})"
 
 
-def _ellipsoid(run: Run) -> Iterator[list[object]]:
+class Ellipsoid(NamedTuple):
+    center: Array
+    semi_axes: Array  # their lengths, longest first
+    axes: Array  # their directions, a row each
+    volume: float
+    log_volume: float
+
+
+def ellipsoid_of(run: Run) -> Ellipsoid | None:
     center, root = run.exhibit("center"), run.exhibit("root")
     if center is None or root is None:
-        return
+        return None
     half = len(center) / 2
     log_volume = run.values["objective"] + half * math.log(math.pi) - math.lgamma(half + 1)
     with np.errstate(over="ignore"):
         volume = float(np.exp(log_volume))
+    _, lengths, directions = np.linalg.svd(root)
+    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], axis=1)
+    return Ellipsoid(center, lengths, np.sign(largest) * directions, volume, log_volume)
+
+
+def _ellipsoid(run: Run) -> Iterator[list[object]]:
+    if (found := ellipsoid_of(run)) is None:
+        return
+    center, lengths, directions, volume, log_volume = found
     text = f"{volume:.7g}" if 0 < volume < math.inf else f"exp({log_volume:.7g})"
     yield ["centre", number(None), _vector(center, ".10g")]
-    yield ["volume", Figure(text, volume), ""]
-    _, lengths, directions = np.linalg.svd(root)
+    yield ["volume", Number(text, volume), ""]
     for rank, (length, direction) in enumerate(zip(lengths, directions, strict=True), 1):
-        sign = np.sign(direction[np.abs(direction).argmax()])
-        yield [f"semi-axis {rank}", number(float(length), ".7g"), _vector(sign * direction, "z.4f")]
+        yield [f"semi-axis {rank}", number(float(length), ".7g"), _vector(direction, "z.4f")]

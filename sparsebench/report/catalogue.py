@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from sparsebench.config import code, registry
-from sparsebench.config.entries import PROBLEM_ARGUMENTS
 from sparsebench.config.signatures import leading_arguments
 from sparsebench.config.text import describe_value
 from sparsebench.core.errors import InputError
@@ -59,9 +58,8 @@ def _by_problem(references: dict[str, dict[str, str]]) -> dict[tuple[str, str], 
 
 def catalogue_tables() -> list[Table]:
     kinds = registry.kinds()
-    problems = [
-        [k.name, _parameters(k.build, PROBLEM_ARGUMENTS), k.summary] for k in kinds.values()
-    ]
+    problems = [[k.name, _parameters(k.build, 1), k.summary] for k in kinds.values() if k.build]
+    problems += _plug_ins(registry.PROBLEM_GROUP, "problem")
     solvers = [
         [name, used_by, *_described(resolve(reference), traits_of(resolve(reference)).supplied)]
         for (name, reference), used_by in _by_problem(
@@ -87,7 +85,7 @@ def catalogue_tables() -> list[Table]:
     figures = [
         [name, used_by, _summary(resolve(reference))]
         for (name, reference), used_by in _by_problem(
-            {name: figures_of(name) for name in kinds}
+            {name: figures_of(kind) for name, kind in kinds.items()}
         ).items()
     ]
     return [

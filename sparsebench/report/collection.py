@@ -4,17 +4,24 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from sparsebench.config import registry
 from sparsebench.config.text import describe_values
-from sparsebench.core.curve import FAILURES, STATUSES
+from sparsebench.core.curve import BEATEN, FAILURES, STATUSES
 from sparsebench.core.errors import InputError
+from sparsebench.report import words
+from sparsebench.report.look import Look
+from sparsebench.report.table import Table
+from sparsebench.store.references import is_beaten
 from sparsebench.store.results import Results, Run
 
 _SAME_OBJECTIVE = 1e-6  # threads may add up in another order
+_NOT_CERTIFIED = "The optimum is not certified: it is the lowest objective that any run reached."
+_SETUP_NOT_TIMED = "Set-up is off the clock, by benchopt's convention."
 
 
 def first_reaching(run: Run, target: float, column: str) -> float:
@@ -43,10 +50,8 @@ class Series:
         return any(run.form == "restarts" for run in self.runs)
 
     @property
-    def legend(self) -> str:
-        notes = ["restarts"] * self.restarted
-        notes += [self.worst.status] * (self.worst.status in (*FAILURES, "skipped"))
-        return f"{self.label} ({', '.join(notes)})" if notes else self.label
+    def has_failed(self) -> bool:
+        return self.worst.status in FAILURES
 
     def times(self, target: float) -> list[float]:
         """The time that each run took to reach the target, or infinity."""
@@ -90,6 +95,7 @@ class Cell:
 
     @property
     def title(self) -> str:
+        """As a config would write it."""
         return ", ".join(filter(None, [self.dataset, describe_values(self.point)]))
 
     @property
@@ -99,12 +105,25 @@ class Cell:
 
 
 def _share_references(cell: Cell) -> None:
-    """Measure each instance's runs by the latest rules among them, from the lowest reference."""
+    """Measure each instance's runs by the latest rules among them, from the best reference."""
+
+    def merit(run: Run) -> tuple[int, bool, float]:
+        values = run.values
+        bound = values["optimum"] - values["optimum_gap"]
+        is_bounded = run.is_certified and run.results.pools_references
+        return run.results.rules, is_bounded, bound if is_bounded else -values["optimum"]
+
+    def remeasured(run: Run) -> Run:
+        new = run.measured_from(best.get(run.instance, run))
+        if new.status == "converged" and new.remeasured and not run.is_certified:
+            errors = (r.values.get("suboptimality", 0.0) for r in (new, run))
+            return replace(new, status="stalled", reason=BEATEN) if is_beaten(*errors) else new
+        return new
+
     runs = [run for series in cell.series.values() for run in series.runs if run.reference]
-    runs.sort(key=lambda run: (run.results.rules, -run.values["optimum"]))
-    best = {run.instance: run for run in runs}
+    best = {run.instance: run for run in sorted(runs, key=merit)}
     for series in cell.series.values():
-        series.runs = [run.measured_from(best.get(run.instance, run)) for run in series.runs]
+        series.runs = list(map(remeasured, series.runs))
 
 
 def series_label(run: Run) -> str:
@@ -128,7 +147,9 @@ class Collection:
         self.problem = folders[0].problem
         if others := {results.problem for results in folders} - {self.problem}:
             raise InputError(f"cannot compare {self.problem} results with {others.pop()} results")
-        self.trial_metrics: list[str] = folders[0].manifest["trial_metrics"]
+        self.kind, self.look = registry.kind_named(self.problem), Look()
+        self.trial_metrics = self.kind.trial_metrics
+        self.metrics = list(dict.fromkeys(name for results in folders for name in results.metrics))
         # Solvers are only held to an accuracy that all of them were asked for.
         self.targets = max((results.targets for results in folders), key=min)
         self.cells = self._merged() if len(self.folders) > 1 else self._cells_of(folders[0])
@@ -192,6 +213,56 @@ class Collection:
                 else:
                     groups.append([(name, cell)])
         return [group for groups in candidates.values() for group in groups]
+
+    @functools.cached_property
+    def columns(self) -> list[str]:
+        """Of the traces."""
+        return list(dict.fromkeys(name for results in self.folders for name in results.columns))
+
+    @functools.cached_property
+    def is_certified(self) -> bool:
+        runs = (run for cell in self.cells for s in cell.series.values() for run in s.runs)
+        return all(run.is_certified for run in runs if "scale" in run.values)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What every table and figure of times must say."""
+        problems = (results.config["problem"] for results in self.folders)
+        is_untimed = any(isinstance(p, dict) and not p["time_setup"] for p in problems)
+        return [_NOT_CERTIFIED] * (not self.is_certified) + [_SETUP_NOT_TIMED] * is_untimed
+
+    def first_series(self) -> dict[str, Series]:
+        found: dict[str, Series] = {}
+        for cell in self.cells:
+            found = {**cell.series, **found}
+        return found
+
+    def name_of(self, label: str) -> str:
+        """What figures call a series."""
+        return self.look.labels.get(label, label)
+
+    def title_of(self, cell: Cell) -> str:
+        """What figures call a cell."""
+        return words.title_of(self.name_of(cell.dataset), cell.point, self.look.labels)
+
+    def legends(self) -> dict[str, str]:
+        """Each series' one entry in a legend, whatever became of it in each cell."""
+        found = {}
+        for label in self.labels:
+            each = [cell.series[label] for cell in self.cells if label in cell.series]
+            is_named = label in self.look.labels  # then the user's words stand alone
+            notes = ["restarts"] * (not is_named and any(series.restarted for series in each))
+            for status, count in Counter(series.worst.status for series in each).items():
+                if status in (*FAILURES, "skipped"):
+                    notes.append(status if count == len(each) else f"{status} in {count:,}")
+            name = self.name_of(label)
+            found[label] = f"{name} ({', '.join(notes)})" if notes else name
+        return found
+
+    def table(self, name: str, title: str, columns: list[str]) -> Table:
+        """An empty one, whose rows start with a cell's entries."""
+        leading = ["dataset", *self.keys]
+        return Table(name, title, [*leading, *columns], leading=len(leading), caveats=self.caveats)
 
     def identify(self, cell: Cell) -> list[Any]:
         """The cell's entries under the columns `dataset` and `keys`."""

@@ -1,89 +1,147 @@
 """Draw a collection's figures into a folder."""
 
+import inspect
 import itertools
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sparsebench.config.plan import digest
-from sparsebench.core.errors import InputError, unknown
+from sparsebench.core.errors import InputError, one_of, spelled
 from sparsebench.core.imports import resolve
 from sparsebench.report.collection import Collection
 from sparsebench.report.figures import default_figures, figures_of
-from sparsebench.report.tables import tables_for
+from sparsebench.report.look import Look, look_of
+from sparsebench.report.selection import selected
+from sparsebench.report.words import name_of
 from sparsebench.store.folder import Folder
 
 FORMATS = "png", "svg", "pdf", "html"
-_MOST_PAGES = 4
+_LOG = logging.getLogger(__name__)
 
 
-def _files(name: str, pages: Iterator[Any], format: str) -> Iterator[tuple[str, bytes]]:
-    """A figure function yields Matplotlib figures, or the bytes of a GIF."""
+class Drawing(NamedTuple):
+    file: str
+    content: bytes
+    caption: str
+
+
+def view_of(collection: Collection, options: Mapping[str, Any]) -> Collection:
+    """With the config's choices for figures, and then these."""
+    stored = collection.folders[0].config.get("figure", {})
+    return selected(collection, look_of(stored, options))
+
+
+def proper_name(view: Collection, kind: str) -> str:
+    """Each column of the traces is a figure too."""
+    figures = figures_of(view.kind)
+    if (name := spelled(kind, figures)) in figures:
+        return name
+    if kind.lower() == "metrics":
+        return "measured"
+    columns = [column for column in view.columns if column not in ("iteration", "seconds")]
+    return one_of("figure", kind, [*figures, *columns])
+
+
+def pages_of(view: Collection, name: str) -> Iterator[Any]:
+    """Matplotlib figures, or the bytes of GIFs. They are to be made inside `paper_style`."""
+    if name in (figures := figures_of(view.kind)):
+        return resolve(figures[name])(view)
+    from sparsebench.report.figures.convergence import quantities
+
+    return quantities(view, [name], "seconds")
+
+
+def _caption(view: Collection, name: str) -> str:
+    if name in (figures := figures_of(view.kind)):
+        return (inspect.getdoc(resolve(figures[name])) or "").partition("\n")[0]
+    return f"The {name_of(name)} against time."
+
+
+def rendered(look: Look, name: str, pages: Iterator[Any], format: str) -> Iterator[Drawing]:
+    from sparsebench.report.figures.layout import MOST_PAGES
     from sparsebench.report.figures.style import paper_style, saved
 
-    with paper_style():
-        for number, page in enumerate(itertools.islice(pages, _MOST_PAGES + 1), 1):
+    name = "".join(c if c.isalnum() or c in "_-." else "-" for c in name).lstrip(".")
+    with paper_style(look):
+        for number, page in enumerate(itertools.islice(pages, MOST_PAGES + 1), 1):
             stem = name if number == 1 else f"{name}-{number}"
-            if number > _MOST_PAGES:
-                logging.getLogger(__name__).info("%s: drew the first %d pages", name, _MOST_PAGES)
+            if number > MOST_PAGES:
+                _LOG.info("%s: drew the first %d pages", name, MOST_PAGES)
             elif isinstance(page, bytes):
-                yield f"{stem}.gif", page
+                yield Drawing(f"{stem}.gif", page, "")
             else:
-                yield f"{stem}.{format}", saved(page, format)
+                yield Drawing(f"{stem}.{format}", saved(page, format), "")
 
 
-def write_figure(folder: Folder, name: str, pages: Iterator[Any]) -> list[Path]:
-    return [
-        folder.write(f"figures/{file}", content) for file, content in _files(name, pages, "png")
-    ]
+def drawings_of(view: Collection, name: str, format: str) -> list[Drawing]:
+    def pages() -> Iterator[Any]:  # lazily, so that all of the figure is made in its style
+        yield from pages_of(view, name)
+
+    found = rendered(view.look, name, pages(), format)
+    return [drawing._replace(caption=_caption(view, name)) for drawing in found]
+
+
+def _chosen_names(view: Collection, asked: list[str]) -> tuple[list[str], bool]:
+    """With whether the user chose them."""
+    if asked:
+        return [proper_name(view, kind) for kind in asked], True
+    if (configured := view.folders[0].config["plots"]) is None:
+        return default_figures(view), False
+    names = []
+    for kind in configured:
+        try:
+            names.append(proper_name(view, kind))
+        except InputError as error:  # such as a metric that no run gave
+            _LOG.warning("plots: %s", error)
+    is_merged = len(view.folders) > 1 and len(view.cells) > 1
+    return names + ["profile"] * (is_merged and "profile" in view.kind.figures), True
 
 
 def draw(
     collection: Collection,
-    kinds: Iterable[str] | None,
-    format: str,
-    out: Path | None,
-    with_page: bool,
+    kinds: Iterable[str] = (),
+    format: str = "png",
+    out: Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    with_page: bool = False,
 ) -> list[Path]:
     """`kinds` defaults to the config's `plots`, and then to the problem's own figures."""
-    if format not in FORMATS:
-        raise InputError(unknown("format", format, FORMATS))
-    known, asked = figures_of(collection.problem), list(kinds or ())
-    for kind in asked:
-        if kind not in known:
-            raise InputError(unknown("figure", kind, known))
-    chosen = asked or collection.folders[0].config["plots"]
-    chosen = default_figures(collection) if chosen is None else chosen
-    if (
-        len(collection.folders) > 1
-        and not asked
-        and not collection.trial_metrics
-        and len(collection.cells) > 1
-    ):
-        chosen = [*chosen, "profile"]
+    format, view = one_of("format", format, FORMATS), view_of(collection, options or {})
+    names, are_chosen = _chosen_names(view, list(kinds))
     folder = Folder(out or collection.folders[0].folder)
     # Figures of several folders must not replace the first folder's own.
     prefix = "combined-" if len(collection.folders) > 1 and out is None else ""
     shown = [results.folder.resolve() for results in collection.folders]
     subject = "" if shown == [folder.path.resolve()] else digest(shown)
     written, images = [], []
-    for kind in dict.fromkeys(chosen):
-        files = list(
-            _files(kind, resolve(known[kind])(collection), "png" if format == "html" else format)
-        )
-        if not files and (asked or collection.folders[0].config["plots"]):
-            logging.getLogger(__name__).warning(
-                "%s: these results have nothing to draw for it", kind
-            )
-        images += files[:1] if format in ("png", "html") else []
-        if format != "html":
-            written += [
-                folder.write(f"figures/{prefix}{name}", content, subject) for name, content in files
-            ]
+    for name in dict.fromkeys(names):
+        drawings = drawings_of(view, name, "png" if format == "html" else format)
+        if are_chosen and not drawings:
+            _LOG.warning("%s: these results have nothing to draw for it", name)
+        images += drawings[:1] if format in ("png", "html") else []
+        recipe = {"kind": name, "options": dict(options or {})}
+        for file, content, _ in drawings if format != "html" else ():
+            written.append(folder.write(f"figures/{prefix}{file}", content, subject, recipe))
     if with_page or format == "html":
         from sparsebench.report.page import render
 
-        page = render(collection, tables_for(collection), images)
+        # The config's `figure` is for figures; the page is narrowed only on request.
+        page = render(view if options else collection, images)
         written.append(folder.write(f"{prefix}report.html", page, subject))
+    return written
+
+
+def redraw_stale(collection: Collection) -> list[Path]:
+    """Draw the folder's PDF and SVG figures again, as they were asked for, if the results changed."""
+    folder, written = Folder(collection.folders[0].folder), []
+    for (kind, format), (options, old_files) in folder.stale_figures().items():
+        try:
+            new_files = draw(collection, [kind], format, options=options)
+        except InputError as error:
+            _LOG.warning("%s shows earlier results, and cannot be redrawn: %s", old_files[0], error)
+            continue
+        folder.remove([file for file in old_files if file not in new_files])
+        written += new_files
     return written

@@ -6,7 +6,7 @@ a run was cut short by a limit that the baseline was far from.
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,6 +55,7 @@ class Verdict(NamedTuple):
     regressions: list[Regression]
     curves: int
     timed: int  # curves whose time was gated too
+    caveats: list[str]
 
 
 def judge(candidates: list[Results], baseline: Results, rules: Rules) -> Verdict:
@@ -100,7 +101,9 @@ def judge(candidates: list[Results], baseline: Results, rules: Rules) -> Verdict
                         changes += [slower] if slower else []
                 if changes:
                     regressions.append(Regression(cell, old, new, changes))
-    return Verdict(regressions, sum(len(cell.series) for cell in before.cells), timed)
+    return Verdict(
+        regressions, sum(len(cell.series) for cell in before.cells), timed, before.caveats
+    )
 
 
 def _furthest(series: Series) -> dict[int, Run]:
@@ -197,7 +200,7 @@ def _more_iterations(before: Run, after: Run, rules: Rules) -> str:
             break
         new = min(first_reaching(after, target, "iteration"), after.values["iteration"])
         found.append(
-            f"iterations to {target_name(target)}: {old:g} → {new:g} ({new / old - 1:+.0%})"
+            f"iterations to {target_name(target)}: {old:g} → {new:g} ({new / max(old, 1) - 1:+.0%})"
         )
     return "; ".join(found)
 
@@ -223,7 +226,7 @@ def _worse_accuracy(before: Run, after: Run, rules: Rules) -> str:
 
 
 def _worse_metrics(
-    old: Series, new: Series, metrics: list[str], rules: Rules, tests: int
+    old: Series, new: Series, metrics: Sequence[str], rules: Rules, tests: int
 ) -> Iterator[str]:
     timed_out = {run.trial for run in (*old.runs, *new.runs) if run.reason == OUT_OF_TIME}
     old = Series(old.label, [run for run in old.runs if run.trial not in timed_out])
@@ -269,7 +272,7 @@ def _slower(
 
 
 def regression_table(verdict: Verdict, candidates: list[Results], rules: Rules) -> Table:
-    regressions, curves, timed = verdict
+    regressions, curves, timed, caveats = verdict
     rows: list[list[object]] = [
         [found.cell.title, series_label(found.before.runs[0]), change]
         for found in regressions
@@ -286,4 +289,6 @@ def regression_table(verdict: Verdict, candidates: list[Results], rules: Rules) 
         notes.append("`--time-reference SOLVER` gates time too.")
     if cut := sum(run.reason == OUT_OF_TIME for results in candidates for run in results.runs):
         notes.append(f"{cut} runs reached stop.seconds, and were judged as far as they got.")
-    return Table("regressions", title, ["cell", "solver", "change"], rows, " ".join(notes))
+    return Table(
+        "regressions", title, ["cell", "solver", "change"], rows, " ".join(notes), caveats=caveats
+    )

@@ -6,84 +6,79 @@ import json
 import math
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment
 
-from sparsebench.report import trials
+from sparsebench.report import words
+from sparsebench.report.charts import chart_of
 from sparsebench.report.collection import Collection
-from sparsebench.report.figures.palette import colours
-from sparsebench.report.table import Figure, Table, printable
+from sparsebench.report.drawing import Drawing
+from sparsebench.report.latex import as_latex
+from sparsebench.report.table import Number, Table, as_csv, is_bold, printable, text_of
+from sparsebench.report.tables import tables_for, tables_on_request
+from sparsebench.report.verdict import verdict
 
-_MOST_CELLS = 200
 _MOST_ROWS = 2000
-_MOST_RUNS = 5
+_MOST_OPEN_ROWS = 100  # a longer table starts folded
+_MOST_NAMED = 4  # datasets, or values of a key, in the opening paragraph
+_FILES = "page.html", "page.css", "page.js"
 
 
-def _plotly_text(text: str) -> str:
-    """Plotly reads tags and entities in labels."""
-    return printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+class Entry(NamedTuple):
+    text: str
+    key: Any  # the number to sort by, or ""
+    is_bold: bool
 
 
-def _short(values: Any) -> list[float | None]:
-    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values]
+def _entry(entry: Any) -> Entry:
+    value = entry.value if isinstance(entry, Number) else entry
+    is_sortable = isinstance(value, int | float) and math.isfinite(value)
+    return Entry(text_of(entry), value if is_sortable else "", is_bold(entry))
 
 
-def _curves(collection: Collection) -> dict[str, Any]:
-    colour, cells, columns = colours(collection), [], {}
-    for cell in collection.cells[:_MOST_CELLS]:
-        lines = []
-        for series in cell.series.values():
-            for i, run in enumerate(series.runs[:_MOST_RUNS]):
-                values = {name: _short(v) for name, v in run.trace.items() if name != "run"}
-                columns.update(dict.fromkeys(values))
-                name = _plotly_text(series.legend)
-                lines.append(
-                    {"name": name, "colour": colour[series.label], "first": not i, "values": values}
-                )
-        cells.append({"title": printable(cell.title), "lines": lines})
-    ys = sorted(
-        (c for c in columns if c not in ("seconds", "iteration")),
-        key=lambda c: c != "suboptimality",
-    )
-    return {"cells": cells, "xs": ["seconds", "iteration"], "ys": ys, "log": True}
+def _shown(table: Table) -> dict[str, Any]:
+    return {
+        "table": table,
+        "numeric": table.numeric(),
+        "rows": [list(map(_entry, row)) for row in table.rows[:_MOST_ROWS]],
+        "is_open": len(table.rows) <= _MOST_OPEN_ROWS,
+    }
 
 
-def _sweeps(collection: Collection) -> dict[str, Any]:
-    """Mean metrics along the grid's last numeric key."""
-    from sparsebench.report.figures.sweeps import sweep_key, sweeps
-
-    key, colour, metrics = sweep_key(collection), colours(collection), trials.metrics_of(collection)
-    cells = []
-    for title, lines in list(sweeps(collection, key).items())[:_MOST_CELLS]:
-        drawn = []
-        for label, points in lines.items():
-            values = {
-                m: _short(trials.mean_and_margin(s.by_trial(m).values())[0] for _, s in points)
-                for m in metrics
-            }
-            values[key or "cell"] = [x for x, _ in points]
-            drawn.append(
-                {
-                    "name": _plotly_text(label),
-                    "colour": colour.get(label),
-                    "first": True,
-                    "values": values,
-                }
-            )
-        cells.append({"title": printable(title), "lines": drawn})
-    return {"cells": cells, "xs": [key or "cell"], "ys": metrics, "log": False}
+def _tables(collection: Collection) -> list[Table]:
+    """The overall table first."""
+    makers = tables_on_request(collection)
+    first = [makers[name]() for name in ("overall", "pivot")]
+    last = [makers["optima"]()] if "optima" in makers else []
+    by_name = {table.name: table for table in (*first, *tables_for(collection), *last)}
+    return [table for table in by_name.values() if table.rows]
 
 
-def _rows(table: Table) -> list[list[tuple[str, Any]]]:
-    """Each entry's text, and the number to sort it by."""
+def _some(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return words.listed([*names[:_MOST_NAMED], f"{rest:,} more"] if rest > 0 else names)
 
-    def key(entry: Any) -> Any:
-        value = entry.value if isinstance(entry, Figure) else entry
-        return value if isinstance(value, int | float) and math.isfinite(value) else ""
 
-    rows = zip(table.rows[:_MOST_ROWS], table.texts(), strict=False)
-    return [[(text, key(entry)) for entry, text in zip(*row, strict=True)] for row in rows]
+def _introduction(collection: Collection) -> str:
+    """What the problem was, on which data, and what was varied."""
+    kind, cells = collection.kind, collection.cells
+    shapes: dict[str, set[tuple[int, ...]]] = {}
+    for about in (about for results in collection.folders for about in results.manifest["data"]):
+        shapes.setdefault(about["dataset"], set()).add(tuple(about["shape"]))
+    datasets = []
+    for name in dict.fromkeys(cell.dataset for cell in cells):
+        known = shapes.get(name, set()) - {()}
+        shape = " × ".join(f"{length:,}" for length in next(iter(known))) if len(known) == 1 else ""
+        datasets.append(f"{name} ({shape})" if shape else name)
+    varied = []
+    for key in collection.keys:
+        values = list(dict.fromkeys(words.value_of(c.point[key]) for c in cells if key in c.point))
+        varied.append(f"{words.name_of(key)} = {_some(values)}")
+    problem = f"The problem is {kind.name}" + (f": {kind.summary}." if kind.summary else ".")
+    solvers = words.counted(len(collection.labels), "solver")
+    grid = f", with {'; '.join(varied)}" if varied else ""
+    return printable(f"{problem} {solvers} ran on {_some(datasets)}{grid}.")
 
 
 def _plotly_source() -> str:
@@ -93,21 +88,26 @@ def _plotly_source() -> str:
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
 
 
-def _data_url(name: str, content: bytes) -> str:
-    return f"data:image/{Path(name).suffix[1:]};base64,{base64.b64encode(content).decode()}"
+def _data_url(image: Drawing) -> str:
+    return f"data:image/{Path(image.file).suffix[1:]};base64,{base64.b64encode(image.content).decode()}"
 
 
-def render(collection: Collection, tables: list[Table], images: list[tuple[str, bytes]]) -> bytes:
-    source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    template, folders = Environment(autoescape=True).from_string(source), collection.folders
-    return template.render(
-        title=", ".join(results.manifest["experiment"]["name"] for results in folders),
+def render(collection: Collection, images: list[Drawing]) -> bytes:
+    page, css, script = (
+        resources.files(__package__).joinpath(name).read_text(encoding="utf-8") for name in _FILES
+    )
+    folders, tables = collection.folders, _tables(collection)
+    names = list(dict.fromkeys(results.manifest["experiment"]["name"] for results in folders))
+    return Environment(autoescape=True).from_string(page).render(
+        title=_some(names),
+        introduction=_introduction(collection),
+        verdict=verdict(collection),
+        css=css,
+        script=script,
         plotly=_plotly_source(),
-        chart=_sweeps(collection) if collection.trial_metrics else _curves(collection),
-        hidden_cells=0 if collection.trial_metrics else max(len(collection.cells) - _MOST_CELLS, 0),
-        tables=[(table, table.numeric(), _rows(table)) for table in tables],
-        images=[(name, _data_url(name, content)) for name, content in images],
-        manifests=[
-            (r.manifest, json.dumps(r.config, indent=2, ensure_ascii=False)) for r in folders
-        ],
-    ).encode()
+        chart=chart_of(collection),
+        tables=list(map(_shown, tables)),
+        downloads={table.name: {"csv": as_csv([table]), "tex": as_latex([table])} for table in tables},
+        images=[(image, _data_url(image)) for image in images],
+        manifests=[(r.manifest, json.dumps(r.config, indent=2, ensure_ascii=False)) for r in folders],
+    ).encode(errors="replace")  # fmt: skip

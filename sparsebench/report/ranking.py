@@ -5,25 +5,26 @@ import math
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.curve import FAILURES
 from sparsebench.core.targets import target_name
 from sparsebench.report.collection import Collection, Series, median
-from sparsebench.report.table import Figure, Table, duration, number
+from sparsebench.report.table import Number, Table, duration, number, span, three_digits
+from sparsebench.report.words import counted
 
 SHIFT_SECONDS = 1e-3  # in a shifted geometric mean, differences far below this do not count
 
 
-def _time(series: Series, target: float) -> Figure:
+def time_entry(series: Series, target: float) -> Number:
     times, middle = series.times(target), series.typical_time(target)
-    reached = [time for time in times if time < math.inf]
+    reached = f"{sum(time < math.inf for time in times)} of {len(times)}"
     extras = {"min": min(times), "max": max(times)}
     if middle == math.inf:
-        text = f"only {len(reached)} of {len(times)}" if reached else "not reached"
-    elif len(reached) < len(times):
-        text = f"{duration(middle)} ({len(reached)} of {len(times)})"
-    else:
-        text = duration(middle, *([min(times), max(times)] if len(times) > 1 else []))
-    return Figure(text, middle, extras)  # type: ignore[arg-type]
+        return Number(
+            "not reached" if min(times) == math.inf else f"only {reached}", middle, extras
+        )
+    if max(times) == math.inf:
+        return Number(f"{duration(middle)} ({reached})", middle, extras)
+    detail = span(middle, min(times), max(times)) if len(times) > 1 else ""
+    return Number(duration(middle), middle, extras, detail)
 
 
 def status_of(series: Series) -> str:
@@ -33,22 +34,20 @@ def status_of(series: Series) -> str:
     return f"{status}; repeats differ" if series.repeats_differ else status
 
 
-def total_time(series: Series) -> Figure:
+def total_time(series: Series) -> Number:
     """The median time of the last iterate."""
     times = [run.values["seconds"] for run in series.runs if "seconds" in run.values]
-    return Figure(duration(median(times)), median(times)) if times else Figure("", None)
+    return Number(duration(median(times)), median(times)) if times else Number("", None)
 
 
 def ranking(collection: Collection) -> Table:
     targets = collection.targets
     names = [f"time to {target_name(target)}" for target in targets]
-    columns = ["dataset", *collection.keys, "rank", "solver", *names, "final", "total", "status"]
-    table = Table(
-        "ranking", "Time to a relative suboptimality", columns, leading=1 + len(collection.keys)
-    )
+    columns = ["rank", "solver", *names, "final", "total", "status"]
+    table = collection.table("ranking", "Time to a relative suboptimality", columns)
 
     def order(series: Series) -> tuple[float, ...]:
-        return series.worst.status in FAILURES, *(series.typical_time(t) for t in targets[::-1])
+        return series.has_failed, *(series.typical_time(t) for t in targets[::-1])
 
     notes: list[str] = []
     restarted: dict[str, None] = {}
@@ -60,7 +59,7 @@ def ranking(collection: Collection) -> Table:
             ]
             table.rows.append([
                 *collection.identify(cell), rank if ranked else None, series.label,
-                *(_time(series, target) for target in targets),
+                *(time_entry(series, target) for target in targets),
                 number(median(finals) if finals else None, ".1e"),
                 total_time(series), status_of(series),
             ])  # fmt: skip
@@ -81,14 +80,17 @@ def ranking(collection: Collection) -> Table:
     return table
 
 
+def _ranked_time(series: Series, target: float) -> float:
+    return math.inf if series.has_failed else series.typical_time(target)
+
+
 def time_matrix(collection: Collection, target: float) -> Array:
     """Median times, solver by cell: infinite if not reached, NaN if the solver was not run there."""
     times = np.full((len(collection.labels), len(collection.cells)), np.nan)
     rows = {label: row for row, label in enumerate(collection.labels)}
     for column, cell in enumerate(collection.cells):
         for label, series in cell.series.items():
-            failed = series.worst.status in FAILURES
-            times[rows[label], column] = math.inf if failed else series.typical_time(target)
+            times[rows[label], column] = _ranked_time(series, target)
     return times
 
 
@@ -108,7 +110,57 @@ def overall(collection: Collection) -> Table:
             solved = int(np.isfinite(tried).sum())
             charged = np.where(np.isfinite(tried), tried, limit)
             mean = float(np.exp(np.log(charged + SHIFT_SECONDS).mean()) - SHIFT_SECONDS)
-            row.append(Figure(f"{solved}/{len(tried)}", solved / len(tried)))
-            row.append(Figure(duration(mean), mean) if solved else Figure("not reached", math.inf))
+            row.append(Number(f"{solved}/{len(tried)}", solved / len(tried)))
+            row.append(Number(duration(mean), mean) if solved else Number("not reached", math.inf))
     rows.sort(key=lambda row: [entry.value for entry in row[-1:0:-2]])  # type: ignore[attr-defined]
-    return Table("overall", f"Across {len(collection.cells)} cells", columns, rows, note)
+    title = f"Across {counted(len(collection.cells), 'cell')}"
+    return Table("overall", title, columns, rows, note, caveats=collection.caveats)
+
+
+def pivot(collection: Collection) -> Table:
+    """A row for each cell and a column for each solver, at the tightest target."""
+    target = collection.targets[-1]
+    title = f"Time to a relative suboptimality of {target_name(target)}"
+    table = collection.table("pivot", title, [*collection.labels, "speed-up"])
+    table.fits_a_page = True
+    table.note = (
+        "The fastest is in bold, with any whose repeats overlap its own. In brackets is each time "
+        "over the fastest, and the speed-up is the fastest solver's over the next."
+    )
+    for cell in collection.cells:
+        ranked = sorted(cell.series.values(), key=lambda series: _ranked_time(series, target))
+        entries = [
+            _pivot_entry(cell.series[label], ranked[0], target) if label in cell.series else None
+            for label in collection.labels
+        ]
+        best, second = ([_ranked_time(series, target) for series in ranked] + [math.inf])[:2]
+        speed_up = (
+            Number(f"{three_digits(second / best)}×", second / best) if second < math.inf else None
+        )
+        table.rows.append([*collection.identify(cell), *entries, speed_up])
+    return table
+
+
+def _pivot_entry(series: Series, fastest: Series, target: float) -> Number:
+    seconds = _ranked_time(series, target)
+    if seconds == math.inf:
+        is_stopped = series.has_failed or series.worst.status == "skipped"
+        return Number(series.worst.status if is_stopped else "not reached", None, {"ratio": None})
+    ratio = seconds / _ranked_time(fastest, target)
+    detail = "" if series is fastest else f"{three_digits(ratio)}×"
+    is_tied = min(series.times(target)) <= max(fastest.times(target))
+    return Number(duration(seconds), seconds, {"ratio": ratio}, detail, is_tied)
+
+
+def optima(collection: Collection) -> Table:
+    """Of each cell's first trial."""
+    names = ["lambda"] * any("lambda" in cell.sample.values for cell in collection.cells)
+    table = collection.table("optima", "Reference optima", ["λ"] * len(names) + ["optimum", "gap"])
+    for cell in collection.cells:
+        if "optimum" in (values := (run := cell.sample).values):
+            gap = number(values["optimum_gap"] if run.is_certified else None, ".1e")
+            lams = [number(values.get(name), ".9g") for name in names]
+            table.rows.append(
+                [*collection.identify(cell), *lams, number(values["optimum"], ".12g"), gap]
+            )
+    return table

@@ -1,4 +1,4 @@
-"""A table, and its renderings. Text from users stays text in each."""
+"""A table, and its renderings as data and as Markdown. Text from users stays text in each."""
 
 import csv
 import io
@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 from sparsebench.config.text import describe_value, to_cell
 
 
-class Figure(NamedTuple):
+class Number(NamedTuple):
     """A number as people read it, and the named values behind it for programs."""
 
     text: str
     value: float | None
-    extras: dict[str, float | None] = {}  # noqa: RUF012
+    extras: dict[str, Any] = {}  # noqa: RUF012
+    detail: str = ""  # follows the text in brackets, where there is room
+    is_bold: bool = False
 
 
 @dataclass
@@ -27,7 +29,13 @@ class Table:
     columns: list[str]
     rows: list[list[Any]] = field(default_factory=list)
     note: str = ""
-    leading: int = 0  # columns that name the cell, which a narrow terminal shows as headings
+    leading: int = 0  # columns that name the cell
+    caveats: list[str] = field(default_factory=list)  # shown in every format, unlike the note
+    fits_a_page: bool = False  # whether LaTeX may split it to that end
+
+    @property
+    def footer(self) -> str:
+        return " ".join(filter(None, [self.note.strip(), *self.caveats]))
 
     def records(self) -> list[dict[str, Any]]:
         """The rows with plain values; a target that was not reached is None."""
@@ -35,10 +43,10 @@ class Table:
         for row in self.rows:
             record = {}
             for column, entry in zip(self.columns, row, strict=True):
-                record[column] = _finite(entry.value) if isinstance(entry, Figure) else entry
-                for suffix, extra in entry.extras.items() if isinstance(entry, Figure) else ():
+                record[column] = _finite(entry.value) if isinstance(entry, Number) else entry
+                for suffix, extra in entry.extras.items() if isinstance(entry, Number) else ():
                     record[f"{column} {suffix}"] = _finite(extra)
-            records.append(record)
+            records.append({**record, "caveat": " ".join(self.caveats)} if self.caveats else record)
         return records
 
     def to_pandas(self) -> Any:
@@ -47,11 +55,11 @@ class Table:
         return pd.DataFrame(self.records())
 
     def texts(self) -> list[list[str]]:
-        return [[_text(entry) for entry in row] for row in self.rows]
+        return [[text_of(entry) for entry in row] for row in self.rows]
 
     def numeric(self) -> list[bool]:
         return [
-            any(isinstance(row[j], Figure | int | float) for row in self.rows[:50])
+            any(isinstance(row[j], Number | int | float) for row in self.rows[:50])
             for j in range(len(self.columns))
         ]
 
@@ -60,10 +68,14 @@ def _finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def _text(entry: Any) -> str:
-    if isinstance(entry, float):
-        return f"{entry:.6g}"
-    return entry.text if isinstance(entry, Figure) else printable(describe_value(entry))
+def text_of(entry: Any, with_detail: bool = True) -> str:
+    if isinstance(entry, Number):
+        return f"{entry.text} ({entry.detail})" if entry.detail and with_detail else entry.text
+    return f"{entry:.6g}" if isinstance(entry, float) else printable(describe_value(entry))
+
+
+def is_bold(entry: Any) -> bool:
+    return isinstance(entry, Number) and entry.is_bold
 
 
 def printable(text: str) -> str:
@@ -71,15 +83,27 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def number(value: float | None, style: str = ".3g") -> Figure:
-    return Figure("" if value is None or math.isnan(value) else format(value, style), value)
+def number(value: float | None, style: str = ".3g") -> Number:
+    return Number("" if value is None or math.isnan(value) else format(value, style), value)
 
 
-def duration(seconds: float, *spread: float) -> str:
-    """Such as "12.3 ms (11.9–13)"."""
-    unit, name = (1.0, "s") if seconds >= 0.9995 else (1e-3, "ms")
-    main, *ends = (f"{float(f'{value / unit:.3g}'):g}" for value in (seconds, *spread))
-    return f"{main} {name}" + (f" ({'–'.join(ends)})" if ends else "")
+def three_digits(value: float) -> str:
+    """Without an exponent."""
+    return f"{float(f'{value:.3g}'):,g}" if value < 1e6 else f"{value:,.0f}"
+
+
+def _unit_for(seconds: float) -> tuple[float, str]:
+    return (1.0, "s") if seconds >= 0.9995 else (1e-3, "ms")
+
+
+def duration(seconds: float) -> str:
+    unit, name = _unit_for(seconds)
+    return f"{three_digits(seconds / unit)} {name}"
+
+
+def span(seconds: float, least: float, greatest: float) -> str:
+    """In the unit of `duration(seconds)`."""
+    return "–".join(three_digits(end / _unit_for(seconds)[0]) for end in (least, greatest))
 
 
 def as_json(tables: Sequence[Table]) -> str:
@@ -101,43 +125,16 @@ def _markdown_text(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def _markdown_entry(entry: Any) -> str:
+    text = _markdown_text(text_of(entry))
+    return f"**{text}**" if is_bold(entry) else text
+
+
 def as_markdown(tables: Sequence[Table]) -> str:
     parts = []
     for table in tables:
-        header, *rows = (
-            [_markdown_text(printable(t)) for t in row] for row in [table.columns, *table.texts()]
-        )
+        header, *rows = (list(map(_markdown_entry, row)) for row in [table.columns, *table.rows])
         rule = ["---:" if numeric else "---" for numeric in table.numeric()]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]) if rows else ""
-        parts += [f"### {_markdown_text(table.title)}", grid, _markdown_text(table.note)]
+        parts += [f"### {_markdown_text(table.title)}", grid, _markdown_text(table.footer)]
     return "\n\n".join(filter(None, parts)) + "\n"
-
-
-_LATEX = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-        "*": "{*}", "–": "--", "±": r"$\pm$", "×": r"$\times$", "λ": r"$\lambda$",
-        "ε": r"$\varepsilon$", "→": r"$\to$", "≤": r"$\le$",
-    }
-)  # fmt: skip
-
-
-def as_latex(tables: Sequence[Table]) -> str:
-    """`tabular` environments for the booktabs package."""
-    lines = []
-    for table in tables:
-        header, *rows = (
-            " & ".join(printable(text).translate(_LATEX) for text in row) + r" \\"
-            for row in [table.columns, *table.texts()]
-        )
-        alignment = "".join("r" if numeric else "l" for numeric in table.numeric())
-        lines += [f"% {printable(table.title)}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
-        lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-        note = printable(table.note).translate(_LATEX)
-        lines += [rf"\par{{\footnotesize {note}}}\par", ""] if note else [""]
-    return "\n".join(lines)
-
-
-FORMATS = {"json": as_json, "csv": as_csv, "markdown": as_markdown, "latex": as_latex}

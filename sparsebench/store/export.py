@@ -2,10 +2,12 @@
 
 import contextlib
 import csv
+import datetime
 import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from sparsebench.config.plan import digest
 from sparsebench.config.specs import Values
 from sparsebench.config.text import describe_values, to_cell
 from sparsebench.core.arrays import Array
+from sparsebench.core.curve import METRIC
 from sparsebench.core.errors import InputError
 from sparsebench.core.optimum import Optimum
 from sparsebench.datasets.files import digest as file_digest
@@ -21,10 +24,10 @@ from sparsebench.store import folder as names
 from sparsebench.store.cache import Cache
 from sparsebench.store.folder import Folder
 from sparsebench.store.record import unpack_exhibits, unpack_solution
+from sparsebench.store.references import References
 
 FORMAT_VERSION = 1
 RULES = 2  # how runs are measured; results without it follow those of release 0.1
-_ANOTHER_MINIMUM = 1e-8  # a relative difference that rounding does not explain
 
 
 class Row(NamedTuple):
@@ -33,97 +36,116 @@ class Row(NamedTuple):
     instance: str
 
 
+class _Survey:
+    """What must be known of all the runs before the first is written."""
+
+    def __init__(self) -> None:
+        self.traced: dict[str, None] = dict.fromkeys(["iteration", "seconds", "objective"])
+        self.final: dict[str, None] = {}
+        self.metrics: dict[str, None] = {}
+        self.offsets = [0]  # of each run's solution among all of them
+        self.shapes: dict[int, list[int]] = {}  # of the solutions that are not vectors, by run
+        self.pools: dict[str, Any] = {}  # of threads
+        self.tracebacks: list[str] = []
+        self.references = References()
+
+    def add(self, number: int, row: Row, outcome: dict[str, Any]) -> None:
+        self.traced.update(dict.fromkeys(outcome["columns"]))
+        self.final.update(dict.fromkeys(outcome["final"]))
+        self.metrics.update(dict.fromkeys(outcome.get("metrics", ())))
+        self.pools.update({repr(pool): pool for pool in outcome.get("pools", [])})
+        self.offsets.append(self.offsets[-1] + outcome["size"])
+        if "details" in outcome:
+            heading = f"== run {number}: {describe_values(row.labels)}"
+            details = outcome["details"].rstrip()
+            self.tracebacks.append(f"{heading}\n{outcome['reason']}\n{details}\n")
+        if "shape" in outcome:
+            self.shapes[number] = outcome["shape"]
+        if "lowest" in outcome:
+            self.final.update(dict.fromkeys(Optimum.lowest_seen(0.0, 0.0).columns()))
+        self.references.note(row.instance, outcome)
+
+
 def export(
     folder: Folder, cache: Cache, rows: Callable[[], Iterable[Row]], keys: list[str],
     manifest: dict[str, Any],
 ) -> None:  # fmt: skip
     """The files are made in the private folder, then moved into place with the manifest last."""
-    traced: dict[str, None] = dict.fromkeys(["iteration", "seconds", "objective"])
-    final: dict[str, None] = {}
-    offsets, pools = [0], {}
-    tracebacks: list[str] = []
-    shapes: dict[int, list[int]] = {}  # of the solutions that are not vectors, by run
-    references: dict[str, Optimum] = {}  # by instance, where no certificate fixes them
-    for row in rows():
-        outcome = cache.outcome(row.key)
-        traced.update(dict.fromkeys(outcome["columns"]))
-        final.update(dict.fromkeys(outcome["final"]))
-        pools.update({repr(pool): pool for pool in outcome.get("pools", [])})
-        offsets.append(offsets[-1] + outcome["size"])
-        if "details" in outcome:
-            heading = f"run {len(offsets) - 2}: {describe_values(row.labels)}"
-            tracebacks.append(f"== {heading}\n{outcome['reason']}\n{outcome['details'].rstrip()}\n")
-        if "shape" in outcome:
-            shapes[len(offsets) - 2] = outcome["shape"]
-        if "lowest" in outcome:
-            seen = Optimum.lowest_seen(*outcome["lowest"])
-            references[row.instance] = min(seen, references.get(row.instance, seen))
+    survey = _Survey()
+    for number, row in enumerate(rows()):
+        survey.add(number, row, cache.outcome(row.key))
     staged = {name: folder.private / name for name in names.STORED}
     try:
-        with contextlib.ExitStack() as stack:
-            summary, traces = (
-                stack.enter_context(open(staged[name], "w", encoding="utf-8", newline=""))
-                for name in (names.SUMMARY, names.TRACES)
-            )
-            solutions, exhibits = (
-                stack.enter_context(
-                    zipfile.ZipFile(staged[name], "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-                )
-                for name in (names.SOLUTIONS, names.EXHIBITS)
-            )
-            with solutions.open("offsets.npy", "w") as member:
-                np.save(member, np.array(offsets))
-            for number, shape in shapes.items():
-                with solutions.open(f"shape/{number}.npy", "w") as member:
-                    np.save(member, np.array(shape))
-            values = stack.enter_context(solutions.open("values.npy", "w", force_zip64=True))
-            header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (offsets[-1],)}
-            np.lib.format.write_array_header_1_0(values, header)
-            tables = _Tables(summary, traces, keys, list(traced), list(final))
-            for number, row in enumerate(rows()):
-                record = cache.get(row.key)
-                outcome = json.loads(record.outcome)
-                trace = np.frombuffer(record.trace).reshape(-1, len(outcome["columns"]) or 1)
-                if "lowest" in outcome:
-                    trace = _measure_again(outcome, trace, references[row.instance])
-                tables.add(number, row, outcome, trace)
-                values.write(unpack_solution(record.solution, outcome["size"]).data)
-                if record.exhibits:
-                    for name, array in unpack_exhibits(record.exhibits, outcome["exhibits"]):
-                        with exhibits.open(f"{number}/{name}.npy", "w", force_zip64=True) as member:
-                            np.lib.format.write_array(member, array)
+        _write_runs(staged, cache, rows(), keys, survey)
         content = digest(manifest["config"], file_digest(staged[names.SUMMARY]))
+        stored = folder.stored_manifest()
+        is_new = stored.get("content") != content
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         manifest = {
-            "format_version": FORMAT_VERSION, "rules": RULES, **manifest, "blas": list(pools.values()),
-            "runs": len(offsets) - 1, "content": content,
-        }  # fmt: skip
+            "format_version": FORMAT_VERSION,
+            "rules": RULES,
+            **manifest,
+            "metrics": [_column(name, keys) for name in survey.metrics],
+            "blas": list(survey.pools.values()),
+            "runs": len(survey.offsets) - 1,
+            "content": content,
+            "date": now if is_new else stored.get("date", now),
+        }
         text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
         staged[names.MANIFEST].write_text(text, encoding="utf-8")
-        if folder.stored_manifest().get("content") != content:
+        if is_new:
             folder.discard_drawings()
         folder.export_mark.touch()
         for name, path in staged.items():
             path.replace(folder.path / name)
-        folder.keep_tracebacks("\n".join(tracebacks))
+        folder.keep_tracebacks("\n".join(survey.tracebacks))
     finally:
         for path in staged.values():
             path.unlink(missing_ok=True)
 
 
-def _measure_again(outcome: dict[str, Any], trace: Array, reference: Optimum) -> Array:
-    """The trace, and the outcome in place, against the lowest objective of any run in the cell."""
-    outcome["final"].update(reference.columns())
-    if not len(trace):
-        return trace
-    columns, trace = outcome["columns"], trace.copy()
-    errors = reference.suboptimality({"objective": trace[:, columns.index("objective")]})
-    if (
-        outcome["by_reference"]
-        and errors[-1] > trace[-1, columns.index("suboptimality")] + _ANOTHER_MINIMUM
-    ):
-        outcome.update(status="stalled", reason="it stopped at a minimum that another run beat")
-    trace[:, columns.index("suboptimality")] = errors
-    return trace
+def _write_runs(
+    paths: dict[str, Path], cache: Cache, rows: Iterable[Row], keys: list[str], survey: _Survey
+) -> None:
+    with contextlib.ExitStack() as stack:
+        summary, traces = (
+            stack.enter_context(open(paths[name], "w", encoding="utf-8", newline=""))
+            for name in (names.SUMMARY, names.TRACES)
+        )
+        solutions, exhibits = (
+            stack.enter_context(
+                zipfile.ZipFile(paths[name], "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+            )
+            for name in (names.SOLUTIONS, names.EXHIBITS)
+        )
+        _write_array(solutions, "offsets", np.array(survey.offsets))
+        for number, shape in survey.shapes.items():
+            _write_array(solutions, f"shape/{number}", np.array(shape, int))
+        # The solutions are one array, which is written a run at a time.
+        values = stack.enter_context(solutions.open("values.npy", "w", force_zip64=True))
+        header = {"descr": "<f8", "fortran_order": False, "shape": (survey.offsets[-1],)}
+        np.lib.format.write_array_header_1_0(values, header)
+        tables = _Tables(summary, traces, keys, list(survey.traced), list(survey.final))
+        for number, row in enumerate(rows):
+            record = cache.get(row.key)
+            outcome = json.loads(record.outcome)
+            trace = np.frombuffer(record.trace).reshape(-1, len(outcome["columns"]) or 1)
+            trace = survey.references.measure(row.instance, outcome, trace)
+            tables.add(number, row, outcome, trace)
+            values.write(unpack_solution(record.solution, outcome["size"]).data)
+            if record.exhibits:
+                for name, array in unpack_exhibits(record.exhibits, outcome["exhibits"]):
+                    _write_array(exhibits, f"{number}/{name}", array)
+
+
+def _write_array(archive: zipfile.ZipFile, name: str, array: Array) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        np.lib.format.write_array(member, array)
+
+
+def _column(name: str, keys: list[str]) -> str:
+    """A metric gives way to a key of the grid that has its name."""
+    return METRIC + name if name in keys else name
 
 
 def require_writable_format(folder: Folder) -> None:
@@ -147,8 +169,9 @@ class _Tables:
         self._keys, self._traced, self._final = keys, traced, final
         self._prefix = io.StringIO()
         self._prefix_writer = csv.writer(self._prefix, lineterminator="\n")
-        csv.writer(traces, lineterminator="\n").writerow(map(to_cell, [*keys, *traced, "run"]))
-        columns = [*keys, "status", "reason", *traced, *final, "form", "instance", "run"]
+        shown = [_column(name, keys) for name in traced]
+        csv.writer(traces, lineterminator="\n").writerow(map(to_cell, [*keys, *shown, "run"]))
+        columns = [*keys, "status", "reason", *shown, *final, "form", "instance", "run"]
         self._summary.writerow(map(to_cell, columns))
 
     def add(self, number: int, row: Row, outcome: dict[str, Any], trace: Array) -> None:

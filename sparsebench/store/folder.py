@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ SOLUTIONS, EXHIBITS = "solutions.npz", "exhibits.npz"
 STORED = SUMMARY, TRACES, SOLUTIONS, EXHIBITS, MANIFEST
 
 _TRACEBACKS = "tracebacks"
-_FOR_PAPERS = ".pdf", ".svg"  # a document may include these, and `run` does not redraw them
+_FOR_PAPERS = ".pdf", ".svg"  # a document may include these, so they are redrawn, not removed
 _LOG = logging.getLogger(__name__)
 
 
@@ -97,10 +98,11 @@ class Folder:
             return zlib.crc32((self.path / name).read_bytes()) in ledger[name]["checksums"]
         return False
 
-    def write(self, name: str, content: bytes, subject: str = "") -> Path:
+    def write(self, name: str, content: bytes, subject: str = "", recipe: Any = None) -> Path:
         """Write a figure or report, beside any file of that name that is not ours to replace.
 
-        `subject` identifies the results shown, unless they are the folder's own.
+        `subject` identifies the results shown, unless they are the folder's own. `recipe` says how
+        to draw it again.
         """
         ledger, wanted, attempt = _read_json(self._ledger), Path(name), 1
         while os.path.lexists(self.path / name) and not (
@@ -112,7 +114,7 @@ class Folder:
             _LOG.info("Kept %s, which was edited or shows something else", self.path / wanted)
         # The old checksum stays too, in case the process is killed between the two writes.
         checksums = [*ledger.get(name, {}).get("checksums", [])[-1:], zlib.crc32(content)]
-        self._save({**ledger, name: {"subject": subject, "checksums": checksums}})
+        self._save({**ledger, name: {"subject": subject, "checksums": checksums, "recipe": recipe}})
         with replacing(self.path / name) as file:
             file.write(content)
         return self.path / name
@@ -130,14 +132,31 @@ class Folder:
         """Remove our figures and reports, once the results that they show are replaced."""
         ledger = _read_json(self._ledger)
         stale = [name for name in ledger if name.startswith(prefix) and not ledger[name]["subject"]]
-        for name in stale:
-            if name.endswith(_FOR_PAPERS):
-                _LOG.info(
-                    "%s shows earlier results; `sparsebench plot` redraws it", self.path / name
-                )
-                continue
+        if kept := [name for name in stale if name.endswith(_FOR_PAPERS)]:
+            self._save({**ledger, **{name: {**ledger[name], "stale": True} for name in kept}})
+        self.remove([self.path / name for name in stale if name not in kept])
+
+    def remove(self, paths: list[Path]) -> None:
+        """Forget these drawings, and delete those that are as we wrote them."""
+        ledger = _read_json(self._ledger)
+        names = [name for name in ledger if self.path / name in paths]
+        for name in names:
             if self._is_ours(name, ledger) and ".." not in Path(name).parts and name[0] != "/":
                 (self.path / name).unlink()
             del ledger[name]
-        if stale:
+        if names:
             self._save(ledger)
+
+    def stale_figures(self) -> dict[tuple[str, str], tuple[dict[str, Any], list[Path]]]:
+        """By kind and format: the options and the files of those that show earlier results."""
+        ledger = _read_json(self._ledger)
+        found: dict[tuple[str, str], tuple[dict[str, Any], list[Path]]] = {}
+        for name, entry in ledger.items():
+            if entry.get("stale") and self._is_ours(name, ledger):
+                path = self.path / name
+                # Release 0.1 kept no recipes, but its files are named after their kinds.
+                kind = re.sub(r"(-\d+)?( \(\d+\))?$", "", path.stem)
+                recipe = entry.get("recipe") or {"kind": kind, "options": {}}
+                key = recipe["kind"], path.suffix[1:]
+                found.setdefault(key, (recipe["options"], []))[1].append(path)
+        return found

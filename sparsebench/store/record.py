@@ -67,7 +67,12 @@ def make_record(
     if optimum and not optimum.is_certified:  # another run may yet lower it
         lowest = min([optimum.value, *(row["objective"] for row in curve.rows)])
         outcome["lowest"] = lowest, optimum.least_scale
-        outcome["by_reference"] = curve.by_reference
+        outcome["claimed_error"] = curve.claimed_error
+    if optimum and optimum.value == math.inf:
+        bounds = [row["objective"] - row["gap"] for row in curve.rows if "gap" in row]
+        outcome["bound"] = max(filter(math.isfinite, bounds), default=-math.inf)
+    if curve.metrics:
+        outcome["metrics"] = list(curve.metrics)
     if curve.x is not None and curve.x.ndim != 1:
         outcome["shape"] = curve.x.shape
     if curve.details:

@@ -22,6 +22,7 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.optimum import Optimum
 from sparsebench.core.targets import targets_for
 from sparsebench.store import folder as names
+from sparsebench.store.curves import curves_table
 from sparsebench.store.export import FORMAT_VERSION
 
 _TEXT_COLUMNS = "dataset", "solver", "status", "reason", "form", "instance"
@@ -62,18 +63,31 @@ class Run:
         if "scale" not in self.values:
             return None
         value = self.values["optimum"]
-        return Optimum(value, value - self.values["optimum_gap"], self.values["scale"])
+        bound = value - self.values["optimum_gap"]
+        return Optimum(
+            value, bound, self.values["scale"], bound if self.is_certified else -math.inf
+        )
+
+    @property
+    def is_certified(self) -> bool:
+        """If not, its reference is only the lowest objective that was seen."""
+        return bool(self.values.get("certified", "gap" in self.values))
 
     def measured_from(self, other: "Run") -> "Run":
         """This run against the other's reference, so that the two can be compared."""
         reference = other.reference
-        alike = self.results.certified and self.results.rules == other.results.rules
+        alike = self._has_fixed_reference and self.results.rules == other.results.rules
         if reference is None or reference == self.reference or alike:
             return self
         values = {**self.values, **reference.columns()}
         if "objective" in values:
             values["suboptimality"] = float(reference.suboptimality(values))
         return replace(self, values=values, remeasured=True)
+
+    @property
+    def _has_fixed_reference(self) -> bool:
+        """Whether it is the same whichever solvers ran."""
+        return self.is_certified and not self.results.pools_references
 
     def solves_the_same(self, earlier: "Run") -> bool:
         """An edited model leaves the data and the parameters as they were, but is another problem."""
@@ -82,10 +96,10 @@ class Run:
         if "signature" in self.values and "signature" in earlier.values:
             return math.isclose(self.values["signature"], earlier.values["signature"], rel_tol=1e-6)
         new, old = self.reference, earlier.reference
-        if new is None or old is None:
+        if new is None or old is None or self.results.pools_references:
             return True
         slack = 1e-6 * max(new.scale, old.scale) + new.value - new.bound + old.value - old.bound
-        improved = new.value < old.value and not self.results.certified
+        improved = new.value < old.value and not self.is_certified
         return improved or abs(new.value - old.value) <= slack
 
     @property
@@ -123,7 +137,9 @@ class Results:
                     f"{self.folder} is in format {version}; upgrade sparsebench to read it"
                 )
             self.config: dict[str, Any] = self.manifest["config"]
-            self.problem: str = self.config["problem"]
+            self.problem: str = self.manifest.get("problem", self.config["problem"])
+            self.pools_references: bool = self.manifest.get("pools_references", False)
+            self.metrics: list[str] = self.manifest.get("metrics", [])
             self.rules: int = self.manifest.get("rules", 1)
             stop = self.config["stop"]
             self.targets = targets_for(stop["tol"], stop["suboptimality"])
@@ -156,7 +172,6 @@ class Results:
     def _read_runs(self) -> Iterator[Run]:
         rows, keys = self._rows(names.SUMMARY), self.manifest["keys"]
         header = [text_of(name) for name in next(rows, [])]
-        self.certified = "gap" in header  # else a reference is only the lowest objective seen
         parse = functools.cache(value_of)
         for cells in rows:
             row = dict(zip(header, cells, strict=True))
@@ -177,6 +192,23 @@ class Results:
             )  # fmt: skip
 
     @functools.cached_property
+    def columns(self) -> list[str]:
+        """Of the traces, after those that say which run a row belongs to."""
+        try:
+            header = [text_of(name) for name in next(self._rows(names.TRACES), [])]
+            return header[header.index("iteration") : header.index("run")]
+        except _DAMAGE as error:
+            raise self._damaged(error) from None
+
+    def curves(self) -> Any:
+        """The pandas table that convergence figures draw, with a row for each point.
+
+        A solver has one curve in each cell: the median over its repeats and trials, with the least
+        and greatest `seconds` and `suboptimality` beside it. Time never runs backwards along it.
+        """
+        return curves_table(self.runs)
+
+    @functools.cached_property
     def _curves(self) -> tuple[list[str], Array, dict[int, slice]]:
         try:
             rows = self._rows(names.TRACES)
@@ -190,7 +222,11 @@ class Results:
         except _DAMAGE as error:
             raise self._damaged(error) from None
         spans = map(slice, starts.tolist(), [*starts.tolist()[1:], len(table)])
-        return header[first:], table, dict(zip(map(int, runs), spans, strict=False))
+        return (
+            list(map(text_of, header[first:])),
+            table,
+            dict(zip(map(int, runs), spans, strict=False)),
+        )
 
     @functools.cached_property
     def _exhibits(self) -> tuple[Any, set[str]]:

@@ -172,7 +172,8 @@ def test_chunks_may_end_anywhere(read, monkeypatch, size):
 
 def test_the_parsed_cache_follows_the_content_and_heals(tmp_path, monkeypatch):
     def entries():
-        A, y = libsvm.read_dataset(path, libsvm.Options())
+        data = libsvm.read_dataset(path, libsvm.Options())
+        A, y = data.A, data.y
         return A[0, 0], y[0]
 
     monkeypatch.setattr(libsvm, "_CACHED_FROM_BYTES", 0)

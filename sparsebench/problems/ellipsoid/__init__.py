@@ -1,7 +1,7 @@
 """The minimum-volume enclosing ellipsoid, through its dual: weights on the points (Todd 2016)."""
 
 from sparsebench.core.data import Data
-from sparsebench.core.kind import Kind
+from sparsebench.core.kind import CURVES, Kind
 from sparsebench.core.problem import Problem
 
 SOLVERS = {
@@ -11,19 +11,26 @@ SOLVERS = {
 }
 
 
-def build(data: Data, tol: float, solver: str) -> Problem:
+DEFAULT_TOL = 1e-9
+
+
+def build(data: Data) -> Problem:
     from sparsebench.problems.ellipsoid.problem import Ellipsoid
 
-    return Ellipsoid(data.A, tol)
+    return Ellipsoid(data.A, DEFAULT_TOL)
 
 
 KINDS = [
     Kind(
         "ellipsoid",
         "the smallest ellipsoid that contains the points",
-        SOLVERS,
         build,
+        SOLVERS,
+        DEFAULT_TOL,
+        has_reference_solver=True,
+        cases=f"{__name__}.cases:cases",
         has_target=False,
-        default_tol=1e-9,
+        figures=(*CURVES, "ellipse", "progress"),
+        more_figures=("iterations", "gap", "gap-iterations", "animation"),
     )
 ]

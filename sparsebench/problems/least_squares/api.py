@@ -9,7 +9,8 @@ import numpy as np
 from sparsebench.core.arrays import Array, as_floats, as_number, as_vector, require_finite
 from sparsebench.core.errors import InputError
 from sparsebench.core.solve import MAX_ITERATIONS, Outcome, SolverChoice, choose, solve
-from sparsebench.problems.least_squares import DEFAULT_TOL, SOLVERS
+from sparsebench.problems.least_squares import SOLVERS
+from sparsebench.problems.least_squares.build import DEFAULT_TOL
 from sparsebench.problems.least_squares.circle import Circle
 from sparsebench.problems.least_squares.model import ModelFit
 from sparsebench.problems.least_squares.problem import LeastSquares

@@ -5,11 +5,13 @@ from typing import Annotated, Any, NotRequired, cast
 from annotated_types import MinLen
 from typing_extensions import TypedDict
 
-from sparsebench.core.arrays import as_dense
+from sparsebench.core.arrays import Array, as_dense
 from sparsebench.core.data import Data
 from sparsebench.core.parameters import Positive
 from sparsebench.core.problem import Problem
 from sparsebench.problems.least_squares.losses import LossName
+
+DEFAULT_TOL = 1e-8
 
 
 class Setting(TypedDict):
@@ -30,8 +32,6 @@ Start = (
 
 def build_model(
     data: Data,
-    tol: float,
-    solver: str,
     model: str,
     start: Start,
     jacobian: str | None = None,
@@ -43,19 +43,25 @@ def build_model(
     from sparsebench.problems.least_squares.robust import with_loss
     from sparsebench.problems.least_squares.start import checked_start
 
-    predictors = as_dense(data.A)
-    x = predictors[:, 0] if predictors.shape[1] == 1 else predictors
     # By now the runner has replaced each `file.py:name` with its function.
     functions = cast(Any, model), cast(Any, jacobian)
     errors = data.value_of("sigma", sigma)
-    problem = ModelFit(x, data.target, errors, *functions, checked_start(start), tol, data.names)
+    problem = ModelFit(
+        _predictors(data), data.target, errors, *functions, checked_start(start), DEFAULT_TOL,
+        data.names,
+    )  # fmt: skip
+    if data.test is not None:
+        problem.held_out = _predictors(data.test), data.test.target
     return with_loss(problem, loss, loss_scale)
+
+
+def _predictors(data: Data) -> Array:
+    predictors = as_dense(data.A)
+    return predictors[:, 0] if predictors.shape[1] == 1 else predictors
 
 
 def build_circle(
     data: Data,
-    tol: float,
-    solver: str,
     start: tuple[float, float, float] | None = None,
     loss: LossName = "linear",
     loss_scale: Positive | None = None,
@@ -63,4 +69,4 @@ def build_circle(
     from sparsebench.problems.least_squares.circle import Circle
     from sparsebench.problems.least_squares.robust import with_loss
 
-    return with_loss(Circle(data.A, start, tol), loss, loss_scale)
+    return with_loss(Circle(data.A, start, DEFAULT_TOL), loss, loss_scale)

@@ -63,6 +63,8 @@ def _checked_sigma(sigma: Any, rows: int) -> Array:
 class ModelFit(Residuals):
     """The residual is (model - y) / sigma, as a function of the parameters that are not fixed."""
 
+    held_out: tuple[Array, Array] | None = None  # x and y of the test rows
+
     def __init__(
         self, x: Array, y: Array, sigma: Any, model: Callable[..., Any],
         jacobian: Callable[..., Any] | None, start: Start, tol: float, labels: Sequence[str] = (),
@@ -103,6 +105,12 @@ class ModelFit(Residuals):
 
     def predict(self, x: Array, p: Array) -> Any:
         return self._model(x, self.whole(p))
+
+    def metrics(self, x: Array) -> Scores:
+        if self.held_out is None:
+            return {}
+        predictors, y = self.held_out
+        return {"test_error": float(np.mean(np.square(self.predict(predictors, x) - y)))}
 
     def _misfit(self, p: Array) -> Any:
         misfit = self.predict(self.x, p) - self.y

@@ -5,12 +5,12 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.core.errors import BadIterate
+from sparsebench.core.errors import BadIterate, Skip
 from sparsebench.core.imports import resolve
 from sparsebench.core.optimum import Optimum
 from sparsebench.core.problem import Problem, Scores
@@ -89,6 +89,9 @@ class LeastSquares(Problem):
     def features(self) -> set[str]:
         features = {"bounds"} if self.is_bounded else set()
         return features if self.loss.name == "linear" else features | {"loss"}
+
+    def inputs(self) -> dict[str, Any]:
+        raise Skip("this problem cannot be sent to a program")
 
     def with_loss(self, loss: Loss) -> "LeastSquares":
         other = copy.copy(self)

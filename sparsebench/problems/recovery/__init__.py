@@ -2,7 +2,7 @@
 
 from sparsebench.core.kind import Kind
 from sparsebench.problems import regression
-from sparsebench.problems.recovery.problem import build, check
+from sparsebench.problems.recovery.problem import build, for_solver
 
 OWN_SOLVERS = {
     "omp": f"{__name__}.omp:omp",
@@ -14,9 +14,20 @@ KINDS = [
     Kind(
         "recovery",
         "find a sparse x with ‖y - Ax‖ ≤ ε, or by the Lasso at a given λ",
-        {**OWN_SOLVERS, **{n: s for n, s in regression.SOLVERS.items() if n not in OWN_SOLVERS}},
         build,
-        check,
+        {**OWN_SOLVERS, **{n: s for n, s in regression.SOLVERS.items() if n not in OWN_SOLVERS}},
+        cases=f"{__name__}.cases:cases",
+        for_solver=for_solver,
+        solver_parameters=("eps", "k", "lam", "lam_ratio"),
+        figures=(
+            "metrics",
+            "lambda-error",
+            "stems",
+            "lambda-path",
+            "objective",
+            "phase-transition",
+        ),
+        more_figures=("scaling",),
         trial_metrics=("l2_error", "support_distance"),
     )
 ]

@@ -24,7 +24,11 @@ SUPPORT_THRESHOLD = 1e-6
 _EXACT = 1e-9  # at eps = 0, a residual this small next to y's spread counts as zero
 _ROUNDING = 1e-14  # of a residual, relative to the terms that cancel in it
 
-_IGNORE_LAM = "omp", "basis-pursuit"
+_IGNORED_BY = {
+    "omp": ("lam", "lam_ratio"),
+    "lars": ("k",),
+    "basis-pursuit": ("k", "lam", "lam_ratio"),
+}
 _LARGEST_EXHIBIT = 20_000
 
 
@@ -95,6 +99,9 @@ class Recovery(Problem):
             return True
         return bool(scores["within_eps"]) and (self.k is None or scores["nonzeros"] < self.k)
 
+    def optimum(self) -> Optimum | None:
+        return None
+
     def describe(self, x: Array) -> Scores:
         return self._judge.shape()
 
@@ -110,8 +117,8 @@ class PenalisedRecovery(Regression):
         self.eps, self.k, self._judge = eps, k, _Judge(data)
         self.keeps_iterates = False
 
-    def _scores(self, x: Array, fit: Fit, c: Array | None) -> Scores:
-        return {**super()._scores(x, fit, c), **self._judge.metrics(x, math.sqrt(2 * fit.value))}
+    def score_fit(self, x: Array, fit: Fit, c: Array | None) -> Scores:
+        return {**super().score_fit(x, fit, c), **self._judge.metrics(x, math.sqrt(2 * fit.value))}
 
     def solved(self, scores: Scores) -> bool:
         # At λ = 0 every exact fit passes, long before it is the sparse one.
@@ -147,27 +154,24 @@ def require_atoms(A: Matrix, k: int | None) -> None:
         raise InputError(f"k = {k} is more than the {A.shape[1]} columns of A")
 
 
-def check(solver: str, values: Mapping[str, Any]) -> None:
+def for_solver(solver: str, values: Mapping[str, Any]) -> Mapping[str, Any]:
     penalties = ("lam" in values) + ("lam_ratio" in values)
     if penalties > 1 or (not penalties and solver in LASSO_SOLVERS and solver != "lars"):
         raise InputError(f"{solver} solves the Lasso: set exactly one of `lam` and `lam_ratio`")
+    return {name: v for name, v in values.items() if name not in _IGNORED_BY.get(solver, ())}
 
 
 def build(
     data: Data,
-    tol: float,
-    solver: str,
     eps: NonNegative | None = None,
     k: Natural | None = None,
     lam: NonNegative | None = None,
     lam_ratio: NonNegative | None = None,
 ) -> Problem:
-    if solver in ("lars", "basis-pursuit"):
-        k = None
     if eps is None and k is None:
         eps = math.sqrt(len(data.target)) * (data.sigma or 0.0)
-    if (lam is None and lam_ratio is None) or solver in _IGNORE_LAM:
-        return Recovery(data, eps, k, tol)
-    problem = PenalisedRecovery(data, eps, k, tol)
+    if lam is None and lam_ratio is None:
+        return Recovery(data, eps, k, Problem.tol)
+    problem = PenalisedRecovery(data, eps, k, Problem.tol)
     set_lam(problem, lam, lam_ratio)
     return problem

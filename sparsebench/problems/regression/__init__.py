@@ -2,9 +2,14 @@
 
 from typing import Any
 
-from sparsebench.core.kind import Kind
+from sparsebench.core.kind import CURVES, Kind
 from sparsebench.problems.regression.losses import Logistic, Squared
-from sparsebench.problems.regression.parameters import builder, check
+from sparsebench.problems.regression.parameters import (
+    builder,
+    path_builder,
+    with_one_grid,
+    with_one_lam,
+)
 
 # What a problem can have beyond the plain Lasso. A solver names those that it supports.
 FEATURES = (
@@ -34,12 +39,58 @@ LOGISTIC_SOLVERS = {
     "liblinear": f"{__name__}.logistic_peers:liblinear",
 }
 
-_LASSO = "minimise ½‖Ax - y‖² + λ‖x‖₁, also by groups and for several tasks"
-_LOGISTIC = "minimise Σ ln(1 + exp(-yᵢaᵢx)) + λ‖x‖₁, also by groups"
+_OUR_PATH = {"working-set": f"{__name__}.path_solvers:working_set"}
+_PATH_PEERS = f"{__name__}.path_peers"
 
-_OF_TABLES: dict[str, Any] = {"takes_text": True, "column_parameters": ("weights",)}
+_SHARED: dict[str, Any] = {
+    "has_reference_solver": True,
+    "takes_text": True,
+    "takes_test": True,
+    "column_parameters": ("weights",),
+}
+_AT_ONE_LAM: dict[str, Any] = {
+    **_SHARED,
+    "for_solver": with_one_lam,
+    "figures": (*CURVES, "solution"),
+    "more_figures": ("iterations", "gap", "gap-iterations", "trajectories"),
+}
+_ALONG_A_PATH: dict[str, Any] = {
+    **_SHARED,
+    "for_solver": with_one_grid,
+    "figures": (*CURVES, "path"),
+}
 
 KINDS = [
-    Kind("lasso", _LASSO, SOLVERS, builder(Squared), check, **_OF_TABLES),
-    Kind("logistic", _LOGISTIC, LOGISTIC_SOLVERS, builder(Logistic), check, **_OF_TABLES),
+    Kind(
+        "lasso",
+        "minimise ½‖Ax - y‖² + λ‖x‖₁, also by groups and for several tasks",
+        builder(Squared),
+        SOLVERS,
+        cases=f"{__name__}.cases:lasso_cases",
+        **_AT_ONE_LAM,
+    ),
+    Kind(
+        "logistic",
+        "minimise Σ ln(1 + exp(-yᵢaᵢx)) + λ‖x‖₁, also by groups",
+        builder(Logistic),
+        LOGISTIC_SOLVERS,
+        cases=f"{__name__}.cases:logistic_cases",
+        **_AT_ONE_LAM,
+    ),
+    Kind(
+        "lasso-path",
+        "solve the Lasso at every λ of a grid",
+        path_builder(Squared),
+        {**_OUR_PATH, "celer": f"{_PATH_PEERS}:celer", "sklearn": f"{_PATH_PEERS}:sklearn"},
+        cases=f"{__name__}.cases:lasso_path_cases",
+        **_ALONG_A_PATH,
+    ),
+    Kind(
+        "logistic-path",
+        "solve sparse logistic regression at every λ of a grid",
+        path_builder(Logistic),
+        {**_OUR_PATH, "celer": f"{_PATH_PEERS}:celer_logistic"},
+        cases=f"{__name__}.cases:logistic_path_cases",
+        **_ALONG_A_PATH,
+    ),
 ]

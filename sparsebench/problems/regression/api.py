@@ -15,12 +15,10 @@ from sparsebench.problems.regression.evaluators import ByPasses, own_copy
 from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.options import Options, pose
 from sparsebench.problems.regression.path import Grid, Path
-from sparsebench.problems.regression.problem import Regression, certificate_in
+from sparsebench.problems.regression.problem import GRID_POINTS, Regression, certificate_in
 from sparsebench.problems.regression.solutions import Solutions
 
 _DEFAULT = "working-set"
-_GRID_POINTS = 100
-_GRID_DEPTH, _WIDE_GRID_DEPTH = 1e-3, 1e-2  # the last λ over the first
 
 
 @dataclass(frozen=True)
@@ -193,8 +191,7 @@ def top_of_grid(problem: Regression) -> float:
 
 
 def default_grid(problem: Regression) -> Array:
-    depth = _WIDE_GRID_DEPTH if problem.design.n < problem.design.p else _GRID_DEPTH
-    return top_of_grid(problem) * np.geomspace(1, depth, _GRID_POINTS)
+    return top_of_grid(problem) * np.geomspace(1, problem.grid_depth, GRID_POINTS)
 
 
 def solve_path(

@@ -85,6 +85,14 @@ def _group_layout(problem: Regression) -> tuple[Array, Array]:
     return everything.starts, np.arange(problem.design.p)[everything.columns]
 
 
+def celer_groups(problem: Regression) -> list[Any]:
+    """Their sizes if each is a run of columns, and else their columns."""
+    starts, columns = _group_layout(problem)
+    if (np.diff(columns) == 1).all():
+        return np.diff(starts).tolist()
+    return [part.tolist() for part in np.split(columns, starts[1:-1])]
+
+
 @requires("celer")
 @supports("intercept", "penalty_weights", "l2", "positive", "standardize", "x0", "groups", "tasks")
 @tolerances
@@ -108,11 +116,7 @@ def celer(problem: Regression, budget: int, prune: bool = True, p0: int = 10) ->
     settings = {"fit_intercept": problem.intercept, "weights": _penalty_weights(problem), **effort}
     if problem.groups is not None:
         require(not problem.positive, "groups with positive")
-        starts, columns = _group_layout(problem)
-        groups = np.diff(starts).tolist()
-        if (np.diff(columns) != 1).any():
-            groups = [part.tolist() for part in np.split(columns, starts[1:-1])]
-        return fit(celer.GroupLasso(groups, alpha, **settings), problem)
+        return fit(celer.GroupLasso(celer_groups(problem), alpha, **settings), problem)
     if problem.l2:
         ratio = l1_ratio_of(problem)
         return fit(celer.ElasticNet(alpha, ratio, positive=problem.positive, **settings), problem)

@@ -22,11 +22,14 @@ from sparsebench.core.solver import last
 from sparsebench.problems.regression.certificate import Certificate, certify, is_inflated
 from sparsebench.problems.regression.design import EVERY, Design, Index, by_row
 from sparsebench.problems.regression.equations import Equations
+from sparsebench.problems.regression.held_out import HeldOut
 from sparsebench.problems.regression.losses import Fit, LogisticFit, Loss, Squared
 from sparsebench.problems.regression.penalties import L1, Penalty, Selection, by_columns
 from sparsebench.problems.regression.refit import Refit
 from sparsebench.problems.regression.rounding import SUSPECT, Rounding, length_of
 
+GRID_POINTS = 100  # of a default path
+_GRID_DEPTH, _WIDE_GRID_DEPTH = 1e-3, 1e-2
 _REFERENCE_SOLVER = "sparsebench.problems.regression.default:working_set"
 _REFERENCE_TOL = 1e-14
 _USEFUL_GAP, _SAFETY = 1e-9, 10  # of the objective, and in units of its rounding
@@ -49,6 +52,8 @@ class Regression(Problem):
 
     Our own work on `design`, `loss` and `penalty`, with x scaled as the design's columns are.
     """
+
+    held_out: HeldOut | None = None
 
     def __init__(
         self, design: Design, loss: Loss, penalty: Penalty, lam: float, tol: float,
@@ -88,6 +93,11 @@ class Regression(Problem):
         )
         options = {name: getattr(self, name) for name in sorted(names)}
         return {"A": self.A, "y": self.y, "lam": self.lam, **options}
+
+    @property
+    def grid_depth(self) -> float:
+        """A default path's last λ over its first."""
+        return _WIDE_GRID_DEPTH if self.design.n < self.design.p else _GRID_DEPTH
 
     @property
     def is_unpenalised(self) -> bool:
@@ -211,7 +221,7 @@ class Regression(Problem):
         scaled = self.scaled(x)
         support = self.penalty.support(scaled)
         fit = self.loss.fit(self.design.times(support.columns, scaled[support.columns]))
-        return self._scores(x, fit, None)
+        return self.score_fit(x, fit, None)
 
     def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
         if not self.scores_in_batches:
@@ -221,9 +231,10 @@ class Regression(Problem):
         X = np.array([*iterates, *iterates] if len(iterates) == 1 else iterates).T
         fits = [self.loss.fit(z) for z in self.design.times(EVERY, self.scaled(X)).T.copy()]
         C = self.design.correlate(np.array([fit.r for fit in fits]).T)
-        return list(map(self._scores, iterates, fits, C.T.copy()))
+        return list(map(self.score_fit, iterates, fits, C.T.copy()))
 
-    def _scores(self, x: Array, fit: Fit, c: Array | None) -> Scores:
+    def score_fit(self, x: Array, fit: Fit, c: Array | None) -> Scores:
+        """`score`, given the fit at x, and its correlations if they are known."""
         if not math.isfinite(fit.value):
             return scores_of(Certificate(math.inf, math.inf, math.inf), x)
         scaled, penalty = self.scaled(x), self.penalty
@@ -288,6 +299,16 @@ class Regression(Problem):
 
     def solved(self, scores: Scores) -> bool:
         return certificate_in(scores).error <= self.tol
+
+    def metrics(self, x: Array) -> Scores:
+        if self.held_out is None:
+            return {}
+        used = np.flatnonzero(x.reshape(len(x), -1).any(axis=1))
+        intercept = self.intercept_at(x[used], None, used)
+        loss, wrong = self.held_out.errors(used, x[None, used], np.array([intercept]))
+        if wrong is None:
+            return {"test_error": float(loss[0])}
+        return {"test_error": float(wrong[0]), "test_loss": float(loss[0])}
 
     def intercept_at(self, x: Array, fit: Fit | None = None, columns: Index = EVERY) -> Any:
         """In the data's units, as x is, which is given over `columns`. Each task has its own."""

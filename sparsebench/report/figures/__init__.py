@@ -1,25 +1,27 @@
-"""Figures: a module per problem, and this index, which imports none of them.
+"""Figures: a module per subject, and this index, which imports none of them.
 
-A figure is a function of a `Collection` that yields pages, and none if it has nothing to show.
+A figure is a function of a `Collection` that yields pages, and none if it has nothing to show. Its
+docstring's first line is its caption. Each kind of problem names those that suit it.
 """
 
+from sparsebench.core.kind import Kind
 from sparsebench.report.collection import Collection
+from sparsebench.report.history import spans_commits
+from sparsebench.report.sweeps import sweep_lengths
 
-
-def _in(module: str, *names: str) -> dict[str, str]:
-    return {name: f"{__name__}.{module}:{name.replace('-', '_')}" for name in names}
-
-
-_CURVES = _in("convergence", "convergence", "iterations", "profile")
-_LOGGED = _in("convergence", "logged")
-_GAPS = _in("convergence", "gap", "gap-iterations")
-_REGRESSION = {**_CURVES, **_GAPS, **_in("lasso", "solution", "trajectories")}
-
-_FIGURES = {
-    "lasso": _REGRESSION,
-    "logistic": _REGRESSION,
-    "recovery": _in(
-        "recovery",
+_MODULES = {
+    "convergence": (
+        "convergence",
+        "iterations",
+        "gap",
+        "gap-iterations",
+        "profile",
+        "logged",
+        "measured",
+    ),
+    "scaling": ("scaling", "history"),
+    "lasso": ("solution", "trajectories", "path"),
+    "recovery": (
         "metrics",
         "lambda-error",
         "stems",
@@ -27,20 +29,34 @@ _FIGURES = {
         "objective",
         "phase-transition",
     ),
-    "circle": {**_CURVES, **_in("least_squares", "circles")},
-    "least-squares": {**_CURVES, **_in("least_squares", "fit")},
-    "ellipsoid": {**_CURVES, **_GAPS, **_in("ellipsoid", "ellipse", "progress", "animation")},
+    "least_squares": ("circles", "circle", "fit"),
+    "ellipsoid": ("ellipse", "progress", "animation"),
 }
-_ON_REQUEST = {"gap", "gap-iterations", "trajectories", "animation"}
+_REFERENCES = {
+    name: f"{__name__}.{module}:{name.replace('-', '_')}"
+    for module, names in _MODULES.items()
+    for name in names
+}
+_OF_ALL_CELLS = {"scaling", "profile", "history"}  # the others have a panel for each cell
+_LEAST_PROFILED, _LEAST_SWEPT = 4, 3  # cells, and values of one key
+_ONE_PAGE = 12  # cells
 
 
-def figures_of(problem: str) -> dict[str, str]:
-    return {**_FIGURES.get(problem, _CURVES), **_LOGGED}
+def figures_of(kind: Kind) -> dict[str, str]:
+    names = [*kind.figures, *kind.more_figures, "logged"]
+    names += ["measured", "history"] if "convergence" in names else []
+    return {name: _REFERENCES[name] for name in names}
 
 
 def default_figures(collection: Collection) -> list[str]:
-    left_out = _ON_REQUEST | (
-        {"iterations"} if collection.problem in ("lasso", "logistic", "ellipsoid") else set()
-    )
-    left_out |= {"profile"} if len(collection.cells) < 4 else set()
-    return [name for name in figures_of(collection.problem) if name not in left_out]
+    names = list(collection.kind.figures)
+    if "convergence" not in names:
+        return names
+    is_sweep = max(sweep_lengths(collection).values(), default=0) >= _LEAST_SWEPT
+    names += ["measured"] * bool(collection.metrics) + ["history"] * spans_commits(collection)
+    left_out = {"scaling"} if not is_sweep else set()
+    if len(collection.cells) < (_LEAST_PROFILED if len(collection.folders) == 1 else 2):
+        left_out.add("profile")
+    if is_sweep and len(collection.cells) > _ONE_PAGE:
+        left_out |= set(names) - _OF_ALL_CELLS
+    return [name for name in names if name not in left_out]

@@ -1,57 +1,47 @@
-"""Convergence curves and performance profiles, for any problem."""
+"""Curves along a run, and performance profiles, for any problem."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from sparsebench.core.curve import LOGGED
 from sparsebench.core.targets import target_name
 from sparsebench.report.collection import Cell, Collection
-from sparsebench.report.figures.style import Pages, line_styles, panels, text
+from sparsebench.report.figures.layout import Pages, panels
+from sparsebench.report.figures.palette import line_styles
+from sparsebench.report.figures.style import text
 from sparsebench.report.ranking import time_matrix
+from sparsebench.report.words import name_of
+from sparsebench.store.curves import MedianCurve
 from sparsebench.store.results import Run
 
-_FLOOR = 1e-16
+FLOOR = 1e-16  # on a logarithmic axis, zero is drawn here
 _LOG_FROM_RATIO = 15  # of the longest curve's end to the shortest's
-_MOST_RUNS, _MOST_CELLS = 50, 48
-_LABELS = {"suboptimality": "relative suboptimality", "gap": "duality gap", "seconds": "time (s)"}
+_LOG_FROM_SPAN = 100  # of a quantity's greatest value to its least
+_MARKERS_ON_A_CURVE = 14
+_MOST_CELLS = 49  # that are searched for something to draw; more would not fit
 
 
 def draw_runs(axes: Any, runs: list[Run], x: str, y: str, name: str, style: dict[str, Any]) -> None:
     """The median over repeats or trials, in a band from least to greatest."""
-    traces = [trace for run in runs[:_MOST_RUNS] if y in (trace := run.trace) and len(trace[y])]
-    if not traces:
+    curve = MedianCurve(runs)
+    across, up = np.array(curve.of(x)), np.array(curve.of(y))
+    kept = np.isfinite(up[0]) & (curve.forward_in_time() if x == "seconds" else True)
+    if not kept.any():
         axes.plot([], [], gid=name, **style)
         return
-    # Runs are aligned by iteration; one that has ended stays at its last point.
-    steps = np.unique(np.concatenate([trace["iteration"] for trace in traces]))
-    places = [
-        np.maximum(np.searchsorted(t["iteration"], steps, side="right") - 1, 0) for t in traces
-    ]
-    xs, ys = (
-        np.array([t[column][at] for t, at in zip(traces, places, strict=True)]) for column in (x, y)
-    )
+    across, up, count = across[:, kept], up[:, kept], int(kept.sum())
     if axes.get_yscale() == "log":
-        ys = np.maximum(ys, _FLOOR * (1.0 if y == "suboptimality" else np.nanmax(ys) or 1.0))
-    if runs[0].form == "restarts":  # its runs need not try the same budgets
-        tried = np.array([np.isin(steps, t["iteration"]) for t in traces])
-        xs, ys = (
-            np.where(tried, v, np.nanmedian(np.where(tried, v, np.nan), axis=0)) for v in (xs, ys)
-        )
-    across, up = steps if x == "iteration" else np.median(xs, axis=0), np.median(ys, axis=0)
-    # A restart that took longer than one with a larger budget was only unlucky.
-    kept = across <= np.minimum.accumulate(across[::-1])[::-1]
-    steps, across, up, xs, ys = steps[kept], across[kept], up[kept], xs[:, kept], ys[:, kept]
-    markers = sorted({*range(0, len(steps), 1 + len(steps) // 14), len(steps) - 1})
-    axes.plot(across, up, gid=name, markevery=markers, **style)
+        up = np.maximum(up, FLOOR * (1.0 if y == "suboptimality" else up[0].max() or 1.0))
+    markers = sorted({*range(0, count, 1 + count // _MARKERS_ON_A_CURVE), count - 1})
+    axes.plot(across[0], up[0], gid=name, markevery=markers, **style)
     band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
-    if len({run.trial for run in runs}) > 1:
-        axes.fill_between(across, ys.min(axis=0), ys.max(axis=0), **band)
-    elif len(traces) > 1 and x == "seconds":
-        # Only where every repeat has the point: the clock may have stopped some earlier.
-        whole = steps <= min(trace["iteration"][-1] for trace in traces)
-        axes.fill_betweenx(up[whole], xs.min(axis=0)[whole], xs.max(axis=0)[whole], **band)
+    if curve.spans_trials:
+        axes.fill_between(across[0], up[1], up[2], **band)
+    elif len(runs) > 1 and x == "seconds":
+        whole = curve.is_in_every_run[kept]
+        axes.fill_betweenx(up[0, whole], across[1, whole], across[2, whole], **band)
 
 
 def spans_decades(collection: Collection, x: str) -> bool:
@@ -65,29 +55,36 @@ def spans_decades(collection: Collection, x: str) -> bool:
 
 def finish_axes(axes: Any, logarithmic: bool, x: str, y: str) -> None:
     if logarithmic:
-        axes.set_xscale("log")
+        axes.set_xscale("log", nonpositive="mask")
         axes.xaxis.set_minor_formatter(NullFormatter())
+        _show_whole_decades(axes.get_xlim(), axes.set_xlim, 10)
     else:
         axes.set_xlim(left=0)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "iteration", steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=x == "iteration", steps=[1, 2, 5, 10]))
     if axes.get_yscale() == "log":
-        low, high = axes.get_ylim()
-        if high < 100 * low:  # whole decades, so that the axis has labels
-            axes.set_ylim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
-        axes.yaxis.set_minor_locator(NullLocator())
-    axes.set(xlabel=_LABELS.get(x, x), ylabel=_LABELS.get(y, y))
+        _show_whole_decades(axes.get_ylim(), axes.set_ylim, 100)
+    axes.set(xlabel=name_of(x), ylabel=text(name_of(y)))
+
+
+def _show_whole_decades(limits: tuple[float, float], set_limits: Any, least_span: float) -> None:
+    """So that a short axis has labels."""
+    low, high = limits
+    if 0 < low < high < least_span * low:
+        set_limits(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
 
 
 def curves(collection: Collection, x: str, y: str) -> Pages:
-    styles, logarithmic = line_styles(collection), spans_decades(collection, x)
+    styles, legends = line_styles(collection), collection.legends()
+    logarithmic = spans_decades(collection, x)
 
     def panel(axes: Any, cell: Cell) -> None:
-        axes.set(yscale="log", title=text(cell.title))
+        axes.set(yscale="log", title=text(collection.title_of(cell)))
         for label, series in cell.series.items():
-            draw_runs(axes, series.runs, x, y, series.legend, styles[label])
+            draw_runs(axes, series.runs, x, y, legends[label], styles[label])
         finish_axes(axes, logarithmic, x, y)
 
-    return panels(collection.cells, panel)
+    cells = collection.cells if y in collection.columns else []
+    return panels(collection.look, cells, panel, notes=collection.caveats)
 
 
 def convergence(collection: Collection) -> Pages:
@@ -110,31 +107,43 @@ def gap_iterations(collection: Collection) -> Pages:
     return curves(collection, "iteration", "gap")
 
 
-def logged(collection: Collection) -> Pages:
-    """The quantities that solvers logged, against the iteration."""
-    styles = line_styles(collection)
+def quantities(collection: Collection, columns: list[str], x: str) -> Pages:
+    """A panel for each cell and each of these columns of the traces."""
+    styles, legends = line_styles(collection), collection.legends()
+    x = "iteration" if collection.look.x in ("iteration", "iterations") else x
+    logarithmic = x == "seconds" and spans_decades(collection, x)
+
+    def values(cell: Cell, column: str) -> dict[str, Any]:
+        found = {
+            label: s.runs[0].trace.get(column, np.empty(0)) for label, s in cell.series.items()
+        }
+        return {label: v[np.isfinite(v)] for label, v in found.items() if np.isfinite(v).any()}
 
     def panel(axes: Any, item: tuple[Cell, str]) -> None:
         cell, column = item
-        shown = []
-        for label, series in cell.series.items():
-            trace = series.runs[0].trace
-            if (known := np.isfinite(trace.get(column, []))).any():
-                shown.append(trace[column][known])
-                style = {**styles[label], "markevery": 1 + len(shown[-1]) // 14}
-                axes.plot(trace["iteration"][known], shown[-1], gid=series.legend, **style)
-        values = np.concatenate(shown)
-        if values.min() > 0 and values.max() > 100 * values.min():
+        shown = np.concatenate(list((known := values(cell, column)).values()))
+        if 0 < _LOG_FROM_SPAN * shown.min() < shown.max():
             axes.set_yscale("log")
-        axes.set_title(text(cell.title))
-        finish_axes(axes, False, "iteration", text(column.removeprefix(LOGGED)))
+        for label in known:
+            draw_runs(axes, cell.series[label].runs, x, column, legends[label], styles[label])
+        axes.set_title(text(collection.title_of(cell)))
+        finish_axes(axes, logarithmic, x, column)
 
-    items = []
-    for cell in collection.cells[:_MOST_CELLS]:
-        traces = [series.runs[0].trace for series in cell.series.values()]
-        columns = (c for t in traces for c in t if c.startswith(LOGGED) and np.isfinite(t[c]).any())
-        items += [(cell, column) for column in dict.fromkeys(columns)]
-    return panels(items, panel)
+    cells = collection.cells[:_MOST_CELLS]
+    items = [(cell, column) for cell in cells for column in columns if values(cell, column)]
+    across = 2 if len(columns) == 2 else 3
+    return panels(collection.look, items, panel, across, notes=collection.caveats)
+
+
+def logged(collection: Collection) -> Pages:
+    """The quantities that solvers logged, against the iteration."""
+    columns = [column for column in collection.columns if column.startswith(LOGGED)]
+    return quantities(collection, columns, "iteration")
+
+
+def measured(collection: Collection) -> Pages:
+    """Each metric, such as the test error, against time."""
+    return quantities(collection, collection.metrics, "seconds")
 
 
 def profile(collection: Collection) -> Pages:
@@ -148,8 +157,8 @@ def profile(collection: Collection) -> Pages:
         for label, row, tried in zip(collection.labels, ratios, ~np.isnan(times), strict=True):
             solved = np.sort(row[np.isfinite(row)])
             shares = np.arange(len(solved) + 1) / tried.sum()
-            style = {**styles[label], "marker": ""}
-            axes.step([1, *solved, edge], [*shares, shares[-1]], where="post", gid=label, **style)
+            style = {**styles[label], "marker": "", "gid": collection.name_of(label)}
+            axes.step([1, *solved, edge], [*shares, shares[-1]], where="post", **style)
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set(
@@ -157,4 +166,4 @@ def profile(collection: Collection) -> Pages:
         )
         axes.set_title(f"to {target_name(target)}")
 
-    return panels(collection.targets, panel)
+    return panels(collection.look, collection.targets, panel, notes=collection.caveats)

@@ -13,8 +13,10 @@ from PIL import Image
 from sparsebench.core.arrays import Array
 from sparsebench.report.collection import Cell, Collection, Series
 from sparsebench.report.figures.convergence import draw_runs, finish_axes, spans_decades
-from sparsebench.report.figures.palette import BLACK, BLUE, VERMILION
-from sparsebench.report.figures.style import Pages, add_legend, line_styles, panels, text
+from sparsebench.report.figures.layout import Pages, finish, panels
+from sparsebench.report.figures.palette import BLACK, BLUE, VERMILION, line_styles
+from sparsebench.report.figures.style import text
+from sparsebench.report.look import Look
 
 _CIRCLE = np.exp(2j * np.pi * np.linspace(0, 1, 241)).view(float).reshape(-1, 2)
 _FADED = "#c4c4c4"
@@ -67,30 +69,39 @@ def ellipse(collection: Collection) -> Pages:
         axes.plot(*_outline(plane @ center, root @ plane.T).T, color=BLACK, gid="ellipsoid")
         if len(center) > 2:
             axes.set(xlabel=f"longest of {len(center)} axes", ylabel="second longest axis")
+        else:
+            axes.set(xlabel="x", ylabel="y")
         if 0.1 < np.divide(*np.ptp(points, axis=0)) < 10:
             axes.set_aspect("equal", adjustable="datalim")
-        axes.set_title(text(cell.title))
+        axes.set_title(text(collection.title_of(cell)))
 
-    return panels([cell for cell in collection.cells if drawable(cell)], panel, height=3.3)
+    return panels(
+        collection.look, [cell for cell in collection.cells if drawable(cell)], panel, aspect=0.95
+    )
 
 
 def progress(collection: Collection) -> Pages:
     """ε₊, the core set's size and the points that pass the elimination test, against the iteration."""
     styles, logarithmic = line_styles(collection), spans_decades(collection, "iteration")
+    legends = collection.legends()
 
     def panel(axes: Any, item: tuple[Cell, str]) -> None:
         cell, column = item
         counts_few = column == "core" and all(
             s.runs[0].values.get("core", 0) < 99 for s in cell.series.values()
         )
-        axes.set(yscale="linear" if counts_few else "log", title=text(cell.title))
+        axes.set(yscale="linear" if counts_few else "log", title=text(collection.title_of(cell)))
         for label, series in cell.series.items():
-            draw_runs(axes, series.runs, "iteration", column, series.legend, styles[label])
+            draw_runs(axes, series.runs, "iteration", column, legends[label], styles[label])
         finish_axes(axes, logarithmic, "iteration", _PROGRESS[column])
         if counts_few:
             axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
-    return panels([(cell, column) for cell in collection.cells for column in _PROGRESS], panel)
+    return panels(
+        collection.look,
+        [(cell, column) for cell in collection.cells for column in _PROGRESS],
+        panel,
+    )
 
 
 def animation(collection: Collection) -> Iterator[bytes]:
@@ -100,7 +111,9 @@ def animation(collection: Collection) -> Iterator[bytes]:
             (s for s in cell.series.values() if s.runs[0].exhibit("iterates") is not None), None
         )
         if series is not None:
-            yield _animate(cell, series)
+            yield _animate(
+                f"{collection.name_of(series.label)} on {collection.title_of(cell)}", series
+            )
 
 
 def _states(points: Array, iterates: Array) -> Iterator[tuple[Array, Array, Array]]:
@@ -120,7 +133,7 @@ def _states(points: Array, iterates: Array) -> Iterator[tuple[Array, Array, Arra
         )
 
 
-def _animate(cell: Cell, series: Series) -> bytes:
+def _animate(title: str, series: Series) -> bytes:
     run = series.runs[0]
     points, iterates, trace = (
         np.asarray(run.exhibit("points")),
@@ -139,9 +152,9 @@ def _animate(cell: Cell, series: Series) -> bytes:
     ]
     low, high = states[-1][0].min(axis=0), states[-1][0].max(axis=0)
     (left, bottom), (right, top) = low - 0.15 * (high - low), high + 0.15 * (high - low)
-    axes.set(xlim=(left, right), ylim=(bottom, top), title=text(f"{series.label} on {cell.title}"))
+    axes.set(xlim=(left, right), ylim=(bottom, top), title=text(title))
     caption = axes.text(0.02, 0.98, "", transform=axes.transAxes, va="top", animated=True)
-    add_legend(figure)
+    finish(figure, Look())
     for handle in figure.legends[0].legend_handles:
         handle.set(animated=False, markersize=5)  # type: ignore[union-attr]
     canvas.draw()  # type: ignore[no-untyped-call]

@@ -1,16 +1,35 @@
 """The figures of the Lasso and of logistic regression."""
 
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.collections import LineCollection
 
 from sparsebench.core.arrays import Array
 from sparsebench.report.collection import Cell, Collection, Series
 from sparsebench.report.figures.convergence import finish_axes
-from sparsebench.report.figures.style import Pages, line_styles, panels, stems, text
+from sparsebench.report.figures.layout import Pages, panels
+from sparsebench.report.figures.palette import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    INDIGO,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    WINE,
+    line_styles,
+)
+from sparsebench.report.figures.style import stems, text
+from sparsebench.report.look import Look
 
 _MOST_STEMS = 2000
+_MOST_PATHS = 2000
+_PATH_COLOURS = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, WINE, INDIGO
 _MOST_NAMES, _LONGEST_NAME = 30, 24
 
 
@@ -47,8 +66,15 @@ def solution(collection: Collection) -> Pages:
         count, sizes = np.count_nonzero(x), np.abs(x)
         shown = f", the largest {_MOST_STEMS:,} shown" if count > _MOST_STEMS else ""
         level = np.sort(sizes)[-_MOST_STEMS - 1] if shown else 0.0
-        stems(axes, x * (sizes > level), best.label, **{**styles[best.label], "markersize": 2.5})
-        axes.set(title=f"{text(cell.title)}\n{count:,} {what}{shown}", ylabel=y_label)
+        stems(
+            axes,
+            x * (sizes > level),
+            collection.name_of(best.label),
+            **{**styles[best.label], "markersize": 2.5},
+        )
+        axes.set(
+            title=f"{text(collection.title_of(cell))}\n{count:,} {what}{shown}", ylabel=y_label
+        )
         if names := best.runs[0].feature_names:
             _name_stems(axes, sizes, names)
 
@@ -57,7 +83,7 @@ def solution(collection: Collection) -> Pages:
         for c in collection.cells
         if any(s.runs[0].solution is not None for s in c.series.values())
     ]
-    return panels(cells, panel)
+    return panels(collection.look, cells, panel)
 
 
 def trajectories(collection: Collection) -> Pages:
@@ -74,12 +100,75 @@ def trajectories(collection: Collection) -> Pages:
             linewidth=1,
         )
         finish_axes(axes, True, "iteration", "coefficient")
-        axes.set_title(f"{text(series.label)}\n{text(cell.title)}")
+        axes.set_title(
+            f"{text(collection.name_of(series.label))}\n{text(collection.title_of(cell))}"
+        )
 
     items = [
         (cell, series)
-        for cell in collection.cells[:48]
+        for cell in collection.cells
         for series in cell.series.values()
         if series.runs[0].exhibit("iterates") is not None
     ]
-    return panels(items, panel, min(len(collection.labels), 4), sharey="row")
+    return panels(collection.look, items, panel, min(len(collection.labels), 4), sharey="row")
+
+
+def draw_path(axes: Any, lams: Array, X: Array, names: list[str]) -> None:
+    """X has a row for each λ, which falls to the right. The first features to enter are named."""
+    X = X if X.ndim == 2 else np.linalg.norm(X, axis=2)
+    used = np.flatnonzero(X.any(axis=0))
+    used = used[np.lexsort((-np.abs(X[-1, used]), (X[:, used] != 0).argmax(axis=0)))]
+    if len(rest := used[len(_PATH_COLOURS) : _MOST_PATHS]):
+        lines = np.stack(np.broadcast_arrays(lams, X[:, rest].T), axis=2)
+        axes.add_collection(LineCollection(list(lines), colors="#bbbbbb", linewidths=0.6))
+    for j, colour in zip(used, _PATH_COLOURS, strict=False):
+        axes.plot(lams, X[:, j], color=colour, gid=names[j] if names else f"column {j + 1}")
+    axes.set_ylabel("coefficient")
+    _along_lams(axes, lams)
+
+
+def _along_lams(axes: Any, lams: Array) -> None:
+    axes.set(xscale="log" if lams.min() > 0 else "linear", xlabel="λ")
+    axes.invert_xaxis()
+
+
+def path(collection: Collection) -> Pages:
+    """Every coefficient against λ, from the solver that got nearest to the optimum."""
+
+    def panel(axes: Any, item: tuple[Cell, Any]) -> None:
+        cell, run = item
+        # One legend cannot name the features of several panels.
+        draw_path(axes, run.exhibit("lams"), run.solution, run.feature_names)
+        for line in axes.lines if len(items) > 1 else ():
+            line.set_gid(None)
+        axes.set_title(text(collection.title_of(cell)))
+
+    items = []
+    for cell in collection.cells:
+        runs = [s.runs[0] for s in cell.series.values() if s.runs[0].exhibit("lams") is not None]
+        items += [(cell, min(runs, key=lambda run: run.values["objective"]))] if runs else []
+    return panels(collection.look, items, panel)
+
+
+def validation(
+    look: Look, lams: Array, choice: Any, loss: str, X: Array, names: list[str]
+) -> Pages:
+    """The held-out loss, with a band of one standard error, beside the coefficients' paths."""
+    means, standard_errors, place = choice
+
+    def errors(axes: Any) -> None:
+        axes.plot(lams, means, color=BLACK, marker="o", markersize=2, linewidth=1)
+        edges = means - standard_errors, means + standard_errors
+        axes.fill_between(lams, *edges, color=BLACK, alpha=0.15, linewidth=0)
+        axes.set(title="Cross-validation", ylabel=f"held-out {loss}")
+        _along_lams(axes, lams)
+
+    def coefficients(axes: Any) -> None:
+        draw_path(axes, lams, X, names)
+        axes.set_title("Coefficients, in the data's units")
+
+    def panel(axes: Any, draw: Callable[[Any], None]) -> None:
+        draw(axes)
+        axes.axvline(lams[place], color=GREY, linestyle="--", gid=f"λ = {lams[place]:.4g}")
+
+    yield from panels(look, [errors, coefficients], panel)

@@ -1,15 +1,16 @@
 """Figures for fitted circles and fitted models."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from sparsebench.core.arrays import Array
 from sparsebench.core.curve import FAILURES
 from sparsebench.report.collection import Cell, Collection, Series
-from sparsebench.report.figures.palette import BLACK, GREY, VERMILION
-from sparsebench.report.figures.style import Pages, add_legend, line_styles, panels, text
+from sparsebench.report.figures.layout import Pages, finish, panels
+from sparsebench.report.figures.palette import BLACK, GREY, VERMILION, line_styles
+from sparsebench.report.figures.style import Page, text
 
 _MOST_CIRCLES = 25
 _MOST_ERROR_BARS = 500
@@ -30,6 +31,15 @@ def _mark_points(
 
 def circles(collection: Collection) -> Pages:
     """The points, with each solver's successive circles and the last one marked."""
+    return _circles(collection, with_steps=True)
+
+
+def circle(collection: Collection) -> Pages:
+    """The points, with each solver's fitted circle."""
+    return _circles(collection, with_steps=False)
+
+
+def _circles(collection: Collection, with_steps: bool) -> Pages:
     styles = line_styles(collection)
 
     def panel(axes: Any, item: tuple[Cell, Series]) -> None:
@@ -42,9 +52,10 @@ def circles(collection: Collection) -> Pages:
         def ring(p: Any, **look: Any) -> None:
             axes.plot(p[0] + p[2] * np.cos(_TURN), p[1] + p[2] * np.sin(_TURN), **look)
 
-        ring(start, color=GREY, linestyle="--", linewidth=1, gid="start")
-        for step in np.unique(np.geomspace(1, len(iterates), _MOST_CIRCLES).astype(int))[:-1]:
-            ring(iterates[step - 1], color=colour, alpha=0.25, linewidth=0.7)
+        if with_steps:
+            ring(start, color=GREY, linestyle="--", linewidth=1, gid="start")
+            for step in np.unique(np.geomspace(1, len(iterates), _MOST_CIRCLES).astype(int))[:-1]:
+                ring(iterates[step - 1], color=colour, alpha=0.25, linewidth=0.7)
         last = iterates[-1]
         ring(last, color=colour, linewidth=2)
         axes.plot(*last[:2], "+", color=colour, markersize=9)
@@ -67,7 +78,10 @@ def circles(collection: Collection) -> Pages:
         )
         steps = int(run.values["iteration"])
         outcome = f"{run.status} after {steps:,} iteration{'s' * (steps != 1)}"
-        axes.set(aspect="equal", title=f"{text(series.label)}\n{outcome}", xlabel=text(cell.title))
+        if not with_steps and run.status == "converged":
+            outcome = f"centre ({last[0]:.6g}, {last[1]:.6g}), radius {abs(last[2]):.6g}"
+        title = text(f"{collection.name_of(series.label)} on {collection.title_of(cell)}")
+        axes.set(aspect="equal", title=f"{title}\n{outcome}", xlabel="x", ylabel="y")
 
     items = [
         (cell, series)
@@ -76,7 +90,7 @@ def circles(collection: Collection) -> Pages:
         if series.runs[0].exhibit("iterates") is not None
         and series.runs[0].exhibit("points") is not None
     ]
-    return panels(items, panel, height=3.6)
+    return panels(collection.look, items, panel, aspect=1.05)
 
 
 def fit(collection: Collection) -> Pages:
@@ -96,7 +110,7 @@ def fit(collection: Collection) -> Pages:
         x, names = run.exhibit("x"), [str(label) for label in labels] or ["", ""]
         # With several predictors there is no one axis, so the data stands against the fit.
         x, across = (model, "fitted value") if x is None else (x, names[0] or "x")
-        figure = Figure((5.2, 4.4), layout="constrained")
+        figure = Page(width := collection.look.width or 5.2, 0.85 * width)
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
         dots = {
             "marker": "o",
@@ -110,15 +124,16 @@ def fit(collection: Collection) -> Pages:
         _mark_points(top, x, y, run.exhibit("weights"), "data", dots)
         if curve is None:
             curve = np.array([np.sort(x), model[np.argsort(x)]])
-        top.plot(*curve, color=colour, gid=best.legend)
+        top.plot(*curve, color=colour, gid=collection.name_of(best.label))
         if band is not None and np.isfinite(band).all():
             edges = curve[1] - band, curve[1] + band
             top.fill_between(curve[0], *edges, color=colour, alpha=0.25, linewidth=0)
             top.plot([], [], color=colour, alpha=0.25, linewidth=7, gid="95% confidence")
-        top.set(title=text(cell.title), ylabel=text(names[-1] or "y"))
+        top.set(title=text(collection.title_of(cell)), ylabel=text(names[-1] or "y"))
         bottom.axhline(0, color=colour, linewidth=1)
         residuals = (y - model) / (1.0 if sigma is None else sigma)
         _mark_points(bottom, x, residuals, run.exhibit("weights"), "data", dots)
         bottom.set(xlabel=text(across), ylabel="residual" if sigma is None else "residual / σ")
-        add_legend(figure)
+        finish(figure, replace(collection.look, ylim=None))
+        top.set_ylim(*collection.look.ylim or ())
         yield figure

@@ -12,14 +12,14 @@ from sparsebench.core.curve import FAILURES
 from sparsebench.report.collection import Collection, Series
 from sparsebench.report.figures import style
 from sparsebench.report.figures.convergence import draw_runs, finish_axes
-from sparsebench.report.figures.palette import BLUE, GREY, VERMILION
-from sparsebench.report.figures.style import Pages, line_styles, panels, text
-from sparsebench.report.figures.sweeps import Line, numeric_keys, sweep_key, sweeps
+from sparsebench.report.figures.layout import Pages, panels
+from sparsebench.report.figures.palette import BLUE, GREY, VERMILION, line_styles
+from sparsebench.report.figures.style import text
+from sparsebench.report.sweeps import Line, numeric_keys, sweep_key, sweeps
 from sparsebench.report.trials import mean_and_margin, metrics_of
+from sparsebench.report.words import axis_label, name_of, setting
 
 RECOVERED = 1e-4  # an `l2_error` up to this is exact recovery
-
-_NAMES = {"l2_error": "relative ℓ₂ error", "support_distance": "support distance"}
 
 
 def _band(axes: Any, line: Line, metric: str, name: str, look: dict[str, Any]) -> None:
@@ -52,11 +52,11 @@ def metrics(collection: Collection) -> Pages:
             axes.set_xscale("log")
         elif all(isinstance(value, int) for value in values):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set(title=text(title), xlabel=text((key or "").removeprefix("dataset.")))
-        axes.set(ylabel=_NAMES.get(metric, metric), ylim=(0, None))
+        axes.set(title=text(title), xlabel=text(axis_label(key or "")))
+        axes.set(ylabel=text(name_of(metric)), ylim=(0, None))
 
     items = [(*sweep, metric) for sweep in sweeps(collection, key).items() for metric in names]
-    return panels(items, panel, len(names))
+    return panels(collection.look, items, panel, len(names))
 
 
 def _lambda_sweeps(collection: Collection) -> list[tuple[str, Line]]:
@@ -87,11 +87,11 @@ def lambda_error(collection: Collection) -> Pages:
 
     def panel(axes: Any, item: tuple[str, Line]) -> None:
         title, line = item
-        _band(axes, line, "l2_error", _NAMES["l2_error"], {"color": BLUE, "marker": "o"})
+        _band(axes, line, "l2_error", name_of("l2_error"), {"color": BLUE, "marker": "o"})
         errors = [mean_and_margin(series.by_trial("l2_error").values())[0] for _, series in line]
         best = line[int(np.nanargmin(errors))][0]
         axes.axvline(best, color=GREY, linestyle=":", gid="least error")
-        axes.set(xscale="log", xlabel="λ", ylabel=_NAMES["l2_error"], ylim=(0, None))
+        axes.set(xscale="log", xlabel="λ", ylabel=name_of("l2_error"), ylim=(0, None))
         axes.set_title(f"{text(title)}\nleast error at λ = {best:.3g}")
         if "discrepancy" in line[0][1].runs[0].values:
             twin = axes.twinx()
@@ -101,7 +101,7 @@ def lambda_error(collection: Collection) -> Pages:
             twin.grid(False)
             twin.spines["right"].set_visible(True)
 
-    return panels(_lambda_sweeps(collection), panel)
+    return panels(collection.look, _lambda_sweeps(collection), panel)
 
 
 def stems(collection: Collection) -> Pages:
@@ -118,7 +118,9 @@ def stems(collection: Collection) -> Pages:
             items.append((f"{title}: {word} λ = {series.runs[0].values['lambda']:.3g}", series))
     if not items and (len(collection.cells) <= 3 or collection.folders[0].config["plots"]):
         items = [
-            (f"{s.label} on {c.title}", s) for c in collection.cells for s in c.series.values()
+            (f"{collection.name_of(s.label)} on {collection.title_of(c)}", s)
+            for c in collection.cells
+            for s in c.series.values()
         ]
 
     def panel(axes: Any, item: tuple[str, Series]) -> None:
@@ -138,9 +140,9 @@ def stems(collection: Collection) -> Pages:
             style.stems(
                 axes, x, "estimate", color=styles[series.label]["color"], marker="o", markersize=2.5
             )
-        axes.set_title(text(title, 40))
+        axes.set_title(text(title))
 
-    return panels(items, panel, sharey="row")
+    return panels(collection.look, items, panel, sharey="row")
 
 
 def lambda_path(collection: Collection) -> Pages:
@@ -163,7 +165,7 @@ def lambda_path(collection: Collection) -> Pages:
     stored = [
         item for item in _lambda_sweeps(collection) if item[1][0][1].runs[0].solution is not None
     ]
-    return panels(stored, panel)
+    return panels(collection.look, stored, panel)
 
 
 def objective(collection: Collection) -> Pages:
@@ -177,7 +179,7 @@ def objective(collection: Collection) -> Pages:
         finish_axes(axes, False, "iteration", "objective")
         axes.set_title(text(f"{title}: λ = {series.runs[0].values['lambda']:.3g}"))
 
-    return panels(_lambda_sweeps(collection), panel)
+    return panels(collection.look, _lambda_sweeps(collection), panel)
 
 
 def donoho_tanner(delta: Array) -> Array:
@@ -199,7 +201,7 @@ def phase_transition(collection: Collection) -> Pages:
     outcomes: dict[str, Any] = defaultdict(lambda: defaultdict(list))
     for cell in collection.cells:
         shape = {"dataset.n", "dataset.k", "dataset.delta", "dataset.rho"}
-        rest = [f"{key}={value}" for key, value in cell.point.items() if key not in shape]
+        rest = [setting(name_of(key), v) for key, v in cell.point.items() if key not in shape]
         for label, series in cell.series.items():
             known = next((run.values for run in series.runs if "n_over_p" in run.values), None)
             if known:
@@ -207,7 +209,7 @@ def phase_transition(collection: Collection) -> Pages:
                     cell.point.get("dataset.delta", known["n_over_p"]),
                     cell.point.get("dataset.rho", known["k_over_n"]),
                 )
-                outcomes[", ".join([label, cell.dataset, *rest])][place] += [
+                outcomes[", ".join([collection.name_of(label), cell.dataset, *rest])][place] += [
                     run.status not in FAILURES and run.values.get("l2_error", 1) <= RECOVERED
                     for run in series.runs
                 ]
@@ -233,7 +235,7 @@ def phase_transition(collection: Collection) -> Pages:
         axes.grid(False)
         axes.figure.colorbar(mesh, ax=axes, label="rate of exact recovery")
 
-    yield from panels(list(outcomes), panel)
+    yield from panels(collection.look, list(outcomes), panel)
 
 
 def _edges(centres: Array) -> Array:

@@ -2,15 +2,20 @@
 
 from typing import Any
 
+from sparsebench.report.collection import Collection
 from sparsebench.report.figures.convergence import draw_runs, finish_axes
+from sparsebench.report.figures.layout import Pages, panels
 from sparsebench.report.figures.palette import GREY, VERMILION
-from sparsebench.report.figures.style import Pages, panels, text
+from sparsebench.report.figures.style import text
 from sparsebench.report.gate import Regression
+from sparsebench.report.words import name_of
 
 
-def regression(regressions: list[Regression], metrics: list[str]) -> Pages:
+def regression(regressions: list[Regression], baseline: Collection) -> Pages:
+    metrics = baseline.trial_metrics
+
     def panel(axes: Any, found: Regression) -> None:
-        axes.set_title(text(f"{found.before.label} on {found.cell.title}"))
+        axes.set_title(text(f"{found.before.label} on {baseline.title_of(found.cell)}"))
         sides = [
             ("baseline", found.before, {"color": GREY, "linestyle": "--", "marker": "s"}),
             ("results", found.after, {"color": VERMILION, "linestyle": "-", "marker": "o"}),
@@ -20,7 +25,7 @@ def regression(regressions: list[Regression], metrics: list[str]) -> Pages:
             for name, series, style in sides:
                 values = sorted(series.by_trial(metric).values()) if series else []
                 axes.plot(range(1, len(values) + 1), values, gid=name, **style)
-            axes.set(xlabel="trials, in order of the metric", ylabel=metric)
+            axes.set(xlabel="trials, in order of the metric", ylabel=name_of(metric))
             return
         x = "seconds" if all(change.startswith("time") for change in found.changes) else "iteration"
         axes.set_yscale("log")
@@ -28,4 +33,4 @@ def regression(regressions: list[Regression], metrics: list[str]) -> Pages:
             draw_runs(axes, series.runs if series else [], x, "suboptimality", name, style)
         finish_axes(axes, False, x, "suboptimality")
 
-    return panels(regressions, panel)
+    yield from panels(baseline.look, regressions, panel, notes=baseline.caveats)

@@ -1,40 +1,94 @@
-"""The look that all figures share, and the layout of their panels."""
+"""The fonts and lines that all figures share, and how a figure is saved."""
 
 import contextlib
 import io
 import math
-import textwrap
+import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import matplotlib
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 
-from sparsebench.report.collection import Collection
-from sparsebench.report.figures.palette import colours
+from sparsebench.core.errors import InputError, unknown
+from sparsebench.report.look import Look
 from sparsebench.report.table import printable
 
-Item = TypeVar("Item")
-Pages = Iterator[Figure]
-
-_PANELS_PER_PAGE = 12
-_MOST_IN_LEGEND = 30
-_MARKERS = "osD^v<>PXh*"
-_DASHES = "-", "--", "-.", ":"
-_STYLE: Any = {
-    "font.size": 9, "axes.titlesize": 9.5, "axes.spines.top": False, "axes.spines.right": False,
+_NARROW_INCHES = 4.5  # such a figure is for one column of a paper
+_FALLBACK_FONT = "DejaVu Sans"  # which has the symbols that others lack
+_GENERIC_FONTS = "serif", "sans-serif", "monospace"
+_OURS = {
+    "axes.titlesize": "medium", "axes.spines.top": False, "axes.spines.right": False,
     "axes.grid": True, "axes.axisbelow": True, "grid.color": "#e6e6e6", "grid.linewidth": 0.6,
     "legend.frameon": False, "lines.linewidth": 1.5, "lines.markersize": 3.5, "savefig.dpi": 150,
-    "pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "sparsebench", "text.usetex": False,
 }  # fmt: skip
+# No style may change these: fonts are embedded, text stays text, and the page has its stated size.
+_ALWAYS = {
+    "pdf.fonttype": 42, "pdf.use14corefonts": False, "svg.fonttype": "none",
+    "svg.hashsalt": "sparsebench", "text.usetex": False, "text.parse_math": True,
+    "savefig.bbox": "standard", "figure.autolayout": False,
+}  # fmt: skip
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @contextlib.contextmanager
-def paper_style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+def paper_style(look: Look) -> Iterator[None]:
+    for colour in look.colors.values():
+        if not is_color_like(colour):
+            raise InputError(
+                f"{colour!r} is not a colour; write a name, or a code such as '#0072B2'"
+            )
+    is_narrow = look.width is not None and look.width < _NARROW_INCHES
+    with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as a glyph that the font lacks
+        settings: Any = matplotlib.rcParams
+        settings.update({**_OURS, "font.size": 8 if is_narrow else 9})
+        if look.style_text is not None:
+            with tempfile.TemporaryDirectory() as folder:
+                (file := Path(folder, "stored.mplstyle")).write_text(look.style_text, "utf-8")
+                _use_style(str(file))
+        elif look.style is not None:
+            _use_style(look.style)
+        if look.font is not None:
+            settings["font.family"] = [_installed_font(look.font), _FALLBACK_FONT]
+        settings.update({**_ALWAYS, "font.size": look.font_size or settings["font.size"]})
         yield
+
+
+def _use_style(name: str) -> None:
+    try:
+        matplotlib.style.use(name)
+    except OSError:
+        raise InputError(unknown("Matplotlib style", name, matplotlib.style.available)) from None
+
+
+def _installed_font(name: str) -> str:
+    fonts = {font.name.lower(): font.name for font in font_manager.fontManager.ttflist}
+    fonts.update({generic: generic for generic in _GENERIC_FONTS})
+    if name.lower() not in fonts:
+        raise InputError(unknown("font", name, sorted(fonts.values())))
+    return fonts[name.lower()]
+
+
+class Page(Figure):
+    """Matplotlib reads some settings only as it saves, so this figure keeps those it was made with."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__((width, height), layout="constrained")
+        self._settings: Any = {k: v for k, v in dict.items(matplotlib.rcParams) if k != "backend"}
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with matplotlib.rc_context(self._settings), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        return saved(self, "png")
 
 
 def saved(figure: Figure, format: str) -> bytes:
@@ -44,69 +98,16 @@ def saved(figure: Figure, format: str) -> bytes:
     return file.getvalue()
 
 
-def text(label: str, width: int = 48) -> str:
-    """A user's words, wrapped, and not read as mathematics."""
-    return "\n".join(textwrap.wrap(printable(label), width, max_lines=4)).replace("$", r"\$")
+def text(label: str) -> str:
+    """A user's words, not read as mathematics."""
+    return printable(label).replace("$", r"\$")
 
 
-def line_styles(collection: Collection) -> dict[str, dict[str, Any]]:
-    """Markers tell series apart in grey print; dashes, once the colours have run out."""
-    colour, uses, styles = colours(collection), {}, {}  # type: ignore[var-annotated]
-    for i, label in enumerate(collection.labels):
-        uses[colour[label]] = uses.get(colour[label], -1) + 1
-        dashes = _DASHES[uses[colour[label]] % len(_DASHES)]
-        styles[label] = {
-            "color": colour[label],
-            "marker": _MARKERS[i % len(_MARKERS)],
-            "linestyle": dashes,
-        }
-    return styles
-
-
-def panels(
-    items: Sequence[Item],
-    draw: Callable[[Any, Item], None],
-    columns: int = 3,
-    height: float = 2.9,
-    **shared: Any,
-) -> Pages:
-    """A panel per item, over as many pages as it takes, with one legend below each page."""
-    per_page = _PANELS_PER_PAGE // columns * columns
-    for start in range(0, len(items), per_page):
-        page = items[start : start + per_page]
-        across = 2 if len(page) == 4 and columns == 3 else min(columns, len(page))
-        down = math.ceil(len(page) / across)
-        size = (5.2, 1.25 * height) if len(page) == 1 else (3.5 * across, height * down)
-        figure = Figure(size, layout="constrained")
-        grid = figure.subplots(down, across, squeeze=False, **shared).ravel()
-        for axes, item in zip(grid, page, strict=False):
-            draw(axes, item)
-        for unused in grid[len(page) :]:
-            unused.remove()
-        add_legend(figure)
-        yield figure
-
-
-def add_legend(figure: Figure) -> None:
-    # Gathered by hand: Matplotlib would leave out a name that starts with an underscore.
-    entries = {
-        artist.get_gid(): artist
-        for axes in figure.axes
-        for artist in (*axes.lines, *axes.collections)
-        if artist.get_gid()
-    }
-    for axes in figure.axes:
-        for artist in (*axes.lines, *axes.collections):
-            artist.set_gid(None)  # it would become an identifier in SVG
-    labels = [text(str(name), 80) for name in list(entries)[:_MOST_IN_LEGEND]]
-    if labels:
-        width, height = figure.get_size_inches()
-        longest = max(len(line) for label in labels for line in label.split("\n"))
-        columns = max(min(len(labels), int(width / (0.62 + 0.068 * longest))), 1)
-        figure.set_size_inches(width, height + 0.2 * math.ceil(len(labels) / columns))
-        figure.legend(
-            list(entries.values())[: len(labels)], labels, loc="outside lower center", ncols=columns
-        )
+def power_of_ten(value: float, _: Any = None) -> str:
+    """A tick's label. Typesetting it as mathematics would take much of a figure's time."""
+    exponent = math.floor(math.log10(value) + 1e-9) if value > 0 else 0
+    power, factor = "10" + str(exponent).translate(_SUPERSCRIPTS), value / 10.0**exponent
+    return power if math.isclose(factor, 1) else f"{factor:g}×{power}"
 
 
 def stems(axes: Any, values: Any, name: str | None, **style: Any) -> None:
