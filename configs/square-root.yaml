@@ -8,3 +8,5 @@ solvers:
 grid:
   lam_ratio: [0.5, 0.3]
 repeats: 3
+figure:
+  colors: {primal-dual: "#0072B2"}

@@ -185,7 +185,9 @@ def _summary(record: dict[str, Any], features: int, has_lam: bool, how: Plan) ->
     ]
     note = ""
     if "folds" in record:
-        error = f"{record['held_out_error']:.4g} ± {record['held_out_stderr']:.2g}"
+        error = (
+            f"{record['held_out_error']:.4g} ± {float(format(record['held_out_stderr'], '.2g')):g}"
+        )
         rows.append([f"held-out {loss}", Number(error, None)])
         if has_classes:
             rows.append(
@@ -193,7 +195,11 @@ def _summary(record: dict[str, Any], features: int, has_lam: bool, how: Plan) ->
             )
         note = f"Held-out errors are means over {record['folds']} folds, ± their standard error."
     if not has_lam:
-        rule = "has the least" if how.rule == "min" else "is the largest within one of the least"
+        rule = (
+            "has the least error"
+            if how.rule == "min"
+            else "is the largest whose error is within one standard error of the least"
+        )
         note += f" This λ {rule}."
     if "test_error" in record:
         what, style = ("rows misclassified", ".1%") if has_classes else (loss, ".4g")

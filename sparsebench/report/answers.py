@@ -61,7 +61,6 @@ def _chosen_features(run: Run) -> Iterator[list[object]]:
     """The largest coefficients of named features; with several tasks, their norms."""
     if not (names := run.feature_names) or (x := run.solution) is None:
         return
-    x = x[-1] if run.exhibit("lams") is not None else x  # of a path, at its end
     x = x if x.ndim == 1 else np.linalg.norm(x, axis=1)
     if "fitted_intercept" in run.values:
         yield ["(intercept)", number(run.values["fitted_intercept"], ".6g")]

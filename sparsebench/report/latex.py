@@ -72,7 +72,12 @@ def _width(entry: Any) -> float:
 def _entry(entry: Any) -> str:
     text = escaped(text_of(entry))
     if _width(entry) >= _LONGEST_ENTRY:
-        breakable = text.replace(r"\_", r"\_\allowbreak{}").replace("/", r"/\allowbreak{}")
+        breakable = " ".join(
+            escaped(word)
+            if _width(word) < _LONGEST_ENTRY / 2
+            else r"\allowbreak{}".join(map(escaped, word))
+            for word in text_of(entry).split()
+        )
         return rf"\parbox[t]{{{_LONGEST_ENTRY / 2:g}em}}{{\raggedright {breakable}\strut}}"
     return rf"\textbf{{{text}}}" if is_bold(entry) else text
 

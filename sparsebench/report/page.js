@@ -80,7 +80,7 @@ function draw() {
   const axis = id => ({
     title: {text: plain(chart.names[element(id).value] ?? ""), standoff: 6},
     type: element(`log-${id}`).checked ? "log" : "-",
-    exponentformat: "power", minorloglabels: "none", automargin: true, fixedrange: isTouched, zeroline: false,
+    exponentformat: "power", minorloglabels: "none", nticks: isNarrow ? 5 : 9, automargin: true, fixedrange: isTouched, zeroline: false,
   });
   const parts = cell.lines.map(line => tracesOf(line, x, y, isNarrow ? letters - 6 : Math.floor(letters / 2)));
   const title = wrapped(cell.title, letters), caveats = wrapped(chart.caveats.join(" "), Math.floor(width / 6.5));
@@ -131,7 +131,7 @@ function fitTables() {
   for (const frame of document.querySelectorAll(".frame")) {
     const table = frame.firstElementChild;
     frame.style.width = isPrinting ? `${PRINTED_WIDTH}px` : "";
-    for (const look of ["roomy", "", "tight", "stacked"]) {
+    for (const look of ["roomy", "roomy tight", "tight", "stacked"]) {
       table.className = `sortable ${look}`;
       if (table.offsetWidth <= frame.clientWidth) break;
     }

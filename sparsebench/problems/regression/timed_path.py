@@ -89,7 +89,7 @@ class RegressionPath(Problem):
         return Optimum(value, bound, scale, impossible, parts=[(p.bound, p.scale) for p in parts])
 
     def describe(self, x: Array) -> Scores:
-        return {"lambda": float(self.lams[-1])}
+        return {"greatest_lambda": float(self.lams[0]), "least_lambda": float(self.lams[-1])}
 
     def exhibits(self, x: Array) -> dict[str, Array]:
         return {"lams": self.lams}

@@ -60,7 +60,9 @@ def finish_axes(axes: Any, logarithmic: bool, x: str, y: str) -> None:
         _show_whole_decades(axes.get_xlim(), axes.set_xlim, 10)
     else:
         axes.set_xlim(left=0)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=x == "iteration", steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(5, integer=x == "iteration", steps=[1, 2, 2.5, 5, 10])
+        )
     if axes.get_yscale() == "log":
         _show_whole_decades(axes.get_ylim(), axes.set_ylim, 100)
     axes.set(xlabel=name_of(x), ylabel=text(name_of(y)))
