@@ -6,9 +6,12 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba import types
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 from sparsebench.kernels.disk_cache import KernelCache
+from sparsebench.kernels.pipeline import KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,14 +29,40 @@ LEAF_OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
 INTERPRETED = bool(numba.config.DISABLE_JIT)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+class _Helper(CPUDispatcher):  # type: ignore[misc]
+    """Only kernels call it. Numba would compile it again for each constant that they pass."""
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+
+
+def _helper(function: Function, options: dict[str, Any]) -> Any:
+    if INTERPRETED:
+        return function
+    return _Helper(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **options})
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Python calls it. Another kernel calls its twin, which has no machine code of its own."""
+
+    twin: Any
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.twin._numba_type_
+
+
+def _compile(function: Function, **changes: Any) -> Function:
     if INTERPRETED:  # compiled arithmetic overflows without a warning
         return np.errstate(all="ignore")(function)
-    dispatcher: Any = numba.njit(nogil=True, **{**OPTIONS, **options})(function)
+    options = {**OPTIONS, **changes}
+    settings = {"nopython": True, "nogil": True, **options}
+    kernel: Any = _Kernel(function, targetoptions=settings, pipeline_class=KernelCompiler)
+    kernel.twin = _helper(function, options)
     # With no writable folder, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = KernelCache(function)
-    return dispatcher
+        kernel._cache = KernelCache(function)
+    return kernel
 
 
 def jit(function: Function) -> Function:
@@ -47,12 +76,12 @@ def exact_jit(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """For code that only kernels call: it compiles faster without an entry point for Python."""
-    return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
+    return _helper(function, OPTIONS)
 
 
 def leaf(function: Function) -> Function:
     """A `helper` that allocates nothing, and so need not count references in an inner loop."""
-    return numba.njit(no_cpython_wrapper=True, **LEAF_OPTIONS)(function)
+    return _helper(function, LEAF_OPTIONS)
 
 
 def prepare() -> None:
