@@ -3,18 +3,23 @@
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, jit, leaf
 
 _MAGNITUDE_BITS = 2**63 - 1
 
 
+@leaf
+def _magnitude_bits(value: float) -> int:
+    """Doubles order as their bits do, and a maximum of integers vectorises."""
+    return np.float64(value).view(np.int64) & _MAGNITUDE_BITS  # type: ignore[return-value]
+
+
 @jit
 def peak(values: Array) -> float:
-    """The largest magnitude, or NaN. Doubles order as their bits do, and integers vectorise."""
-    bits = values.view(np.int64)
+    """The largest magnitude, or NaN."""
     top = 0
-    for i in range(len(bits)):
-        top = max(top, bits[i] & _MAGNITUDE_BITS)
+    for i in range(len(values)):
+        top = max(top, _magnitude_bits(values[i]))
     return float(np.int64(top).view(np.float64))
 
 

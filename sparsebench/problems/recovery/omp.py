@@ -1,25 +1,25 @@
 """Orthogonal matching pursuit: add the column with the largest |aᵀr| / ‖a‖, and refit.
 
-The refit extends a Cholesky factor. A batch shares the dictionary's Gram matrix, when that pays and
-fits, and then never touches the dictionary (Rubinstein, Zibulevsky & Elad 2008). A signal on which
-those normal equations show signs of losing digits is solved again with a QR factorisation.
+The refit extends a Cholesky factor. A signal on which those normal equations show signs of
+losing digits is solved again with a QR factorisation.
 """
 
 import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.core.solver import stops_itself
-from sparsebench.kernels import blas, cholesky, columns, orthogonal, threads, vectors
+from sparsebench.kernels import cholesky, columns, orthogonal, threads, vectors
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.orthogonal import ROUNDING, SMALL_PIVOT
 from sparsebench.kernels.select import position_of_peak
+from sparsebench.problems.recovery.atoms import Batch, Direct, Partial, strongest
 from sparsebench.problems.recovery.problem import Recovery, meets, out_of_reach
-from sparsebench.problems.regression.compiled import full_gram
 
 # Limits of the normal equations, each relative to ‖y‖.
 _LEAST_CORRELATION = 1e-9
@@ -27,8 +27,17 @@ _LARGEST_CANCELLATION = 1e3  # Σ|xⱼ|‖aⱼ‖
 _EXACT_FIT = 1e-14
 _UNSOLVED = -1  # in place of a number of atoms
 _GRAM_ENTRIES = 2**26  # half a gigabyte
-_BLOCK = 128  # signals whose correlations are formed by one product
+_FIRST_ROOM = 72  # atoms, in the Cholesky factor
+_BLOCK = 256  # signals whose correlations are formed by one product
 _BLOCK_ENTRIES = 2**22
+
+
+class _Found(NamedTuple):
+    """With a row or an entry for each signal."""
+
+    X: Array
+    residuals: Array
+    atoms: Array
 
 
 @stops_itself
@@ -54,25 +63,19 @@ def pursue(
     shared = (
         shared and limits.dense_fits(p * p) and (not is_sparse(A) or p * min(most, 16) < 8 * A.nnz)
     )
-    gram: columns.Gram | None = None
+    batch: Batch | None = None
     X, residuals, atoms = np.zeros((count, p)), np.empty(count), np.empty(count, np.int64)
-    norms, inverse_norms = _norms(dictionary, p)
-    scales = inverse_norms if by_angle else (norms > 0) / (norms.max() or 1.0)
+    norms = np.empty(p)
+    columns.squared_norms(dictionary, 0, p, norms)
+    norms = np.sqrt(norms)
+    scales = (norms > 0) / (np.where(norms > 0, norms, 1.0) if by_angle else norms.max() or 1.0)
     height = max(min(_BLOCK, _BLOCK_ENTRIES // p), 1)
 
     def solve_block(rows: slice) -> None:
         Y = read_only(np.ascontiguousarray(signals[rows]))
-        if gram is None:
-            starts = Y
-        elif is_sparse(A):
-            starts = read_only(np.ascontiguousarray(Y @ A))
-        else:
-            blas.matmul(Y, False, dictionary, True, starts := np.empty((len(Y), p)))
-            starts = read_only(starts)
-        _pursue_block(
-            dictionary, dictionary if gram is None else gram, inverse_norms, scales, Y, starts,
-            most, eps or 0.0, X[rows], residuals[rows], atoms[rows],
-        )  # fmt: skip
+        search = batch.search_for(Y) if batch else Direct(dictionary, np.empty(n), np.empty(p))
+        found = _Found(X[rows], residuals[rows], atoms[rows])
+        _pursue_block(dictionary, search, norms, scales, Y, most, eps or 0.0, found)
         for i in np.flatnonzero(atoms[rows] == _UNSOLVED):
             row = rows.start + i
             residuals[row], atoms[row] = _pursue_by_qr(
@@ -85,7 +88,7 @@ def pursue(
 
     if count > 1:
         with threads.borrowed() as allowed:
-            gram = columns.Gram(full_gram(A)) if shared else None
+            batch = Batch(A, norms, scales) if shared else None
             threads.share(solve_range, threads.split(0, count, allowed))
     else:
         solve_range(0, 1)
@@ -99,16 +102,6 @@ def pursue(
     return X, residuals, atoms, not len(short)
 
 
-@jit
-def _norms(A: Columns, p: int) -> tuple[Array, Array]:
-    """The columns' norms, and their inverses, with 0 for a zero column."""
-    norms, inverse = np.empty(p), np.empty(p)
-    for j in range(p):
-        norms[j] = math.sqrt(columns.squared_norm(A, j))
-        inverse[j] = 1 / norms[j] if norms[j] else 0.0
-    return norms, inverse
-
-
 @helper
 def _enlarged(old: Array, rows: int, width: int) -> Array:
     larger = np.empty((rows, width))
@@ -119,44 +112,40 @@ def _enlarged(old: Array, rows: int, width: int) -> Array:
 
 @jit
 def _pursue_block(
-    A: Columns, normal: Columns, inverse_norms: Array, scales: Array, Y: Array, starts: Array,
-    most: int, eps: float, X: Array, residuals: Array, atoms: Array,
+    A: Columns, search: Any, norms: Array, scales: Array, Y: Array, most: int, eps: float,
+    found: _Found,
 ) -> None:  # fmt: skip
-    """`normal` is A or its Gram matrix, and `starts` are the signals as it represents them."""
-    p = len(inverse_norms)
-    R, support = np.empty((min(most, 72), min(most, 72))), np.empty(most, np.int64)
-    x, solved, column = np.empty(most), np.empty(most), np.empty(most)
-    c, r, rest, blank = (
-        np.empty(p),
-        np.empty(Y.shape[1]),
-        np.empty(starts.shape[1]),
-        np.zeros(starts.shape[1]),
+    X, residuals, atoms = found
+    R, support = (
+        np.empty((min(most, _FIRST_ROOM), min(most, _FIRST_ROOM))),
+        np.empty(most, np.int64),
     )
+    x, solved, column = np.empty(most), np.empty(most), np.empty(most)
+    r, blank = np.empty(Y.shape[1]), np.zeros(Y.shape[1])
+    unused = scales.copy()  # zero for the atoms in the support
     for signal in range(len(Y)):
-        y, start, size = Y[signal], starts[signal], 0
+        y, size = Y[signal], 0
         squared = total = vectors.dot(y, y)
+        fit = Partial(signal, y, math.sqrt(total), support, x, unused)
         while size < most and squared > eps**2:
-            columns.residual(normal, start, support[:size], x[:size], rest)
-            columns.correlate(normal, rest, c)
-            for j in range(p):
-                c[j] *= scales[j]
-            for a in range(size):
-                c[support[a]] = 0.0
             if size == len(R):
                 R = _enlarged(R, min(2 * size, most), min(2 * size, most))
-            j = position_of_peak(c)
-            if not abs(c[j]) > _LEAST_CORRELATION * math.sqrt(total):
+            j, correlation = strongest(search, A, fit, size)
+            if not abs(correlation) * unused[j] > _LEAST_CORRELATION * fit.length:
                 break
-            columns.cross(normal, support[:size], j, blank, column)
-            if not cholesky.append(R, size, column, 1 / inverse_norms[j] ** 2, SMALL_PIVOT):
+            columns.cross(search.normal, support[:size], j, blank, column)
+            if not cholesky.append(R, size, column, norms[j] ** 2, SMALL_PIVOT):
                 break
-            support[size], solved[size] = j, c[j] / scales[j] / R[size, size]
+            support[size], solved[size] = j, correlation / R[size, size]
+            unused[j] = 0.0
             squared -= solved[size] ** 2
             size += 1
             vectors.copy(solved, x[:size])
             cholesky.solve_backward(R, 0, size, x)
             if squared < eps**2 + 1e-10 * total:  # the running difference has too few digits left
                 squared = columns.residual(A, y, support[:size], x[:size], r)
+        for a in range(size):
+            unused[support[a]] = scales[support[a]]
         squared = columns.residual(A, y, support[:size], x[:size], r)
         # The normal equations lose digits, which shows in a near-exact fit; refinement restores them.
         for _ in range(2 if squared < 1e-10 * total else 0):
@@ -167,7 +156,7 @@ def _pursue_block(
             squared = columns.residual(A, y, support[:size], x[:size], r)
         cancelled = 0.0
         for a in range(size):
-            cancelled += abs(x[a]) / inverse_norms[support[a]]
+            cancelled += abs(x[a]) * norms[support[a]]
         ended = size == most or squared <= max(eps**2, _EXACT_FIT**2 * total)
         if not ended or cancelled > _LARGEST_CANCELLATION * math.sqrt(total):
             atoms[signal] = _UNSOLVED
