@@ -61,14 +61,14 @@ def _newton(R: Array, support: Array, size: int, signs: Array, x: Array, solved:
         settled, before = size, size
         while settled and x[support[settled - 1]] == 0:
             settled -= 1
-        vectors.copy(solved, direction[:size])
+        vectors.copy(solved, direction)
         cholesky.solve_backward(R, settled, size, direction)
         for a in range(before - 1, settled - 1, -1):
             if direction[a] * signs[support[a]] <= 0:
                 size = _leave(R, support, solved, size, a)
         if size < before:
             continue
-        vectors.copy(solved, direction[:size])
+        vectors.copy(solved, direction)
         cholesky.solve_backward(R, 0, size, direction)
         length, blocking = 1.0, -1
         for a in range(size):
@@ -93,14 +93,16 @@ def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor
     Returns the factor's new size, or NOT_DEFINITE. Stops when the optimality conditions hold
     within `goal`, or rounding prevails.
     """
-    R, support, size = factor
+    R, support, size = factor.R, factor.support, int(factor.size)
     thresholds, ridge = penalty.thresholds, penalty.ridge
     count = len(x)
     signs, excess, solved = np.zeros(count), np.empty(count), np.zeros(count)
     moved, shifts = np.empty(count, np.int64), np.empty(count)
+    before = np.empty(count)
     block, last_imbalance = 8 + size // 8, np.inf
     for _ in range(100 + 10 * count):
-        signs[:] = 0.0
+        for j in range(count):
+            signs[j] = 0.0
         for a in range(size - 1, -1, -1):
             if x[support[a]] == 0:
                 size = _leave(R, support, solved, size, a)
@@ -130,7 +132,7 @@ def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor
             j = support[a]
             solved[a] = c[j] - ridge * x[j] - thresholds[j] * signs[j]
         cholesky.solve_forward(R, grown, solved)
-        before = x.copy()
+        vectors.copy(x, before)
         size = _newton(R, support, grown, signs, x, solved)
 
         changed, stayed = 0, 0
@@ -144,3 +146,8 @@ def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor
         combine(G, moved[:changed], shifts, c)
         block = 2 * stayed + 4
     return size
+
+
+def sweeps_worth_a_factor(size: int) -> int:
+    """How many sweeps of descent cost as much as factorising, and the first pivots after it."""
+    return 12 + size // 12

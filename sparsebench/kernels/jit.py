@@ -39,7 +39,9 @@ class _Helper(CPUDispatcher):  # type: ignore[misc]
 def _helper(function: Function, options: dict[str, Any]) -> Any:
     if INTERPRETED:
         return function
-    return _Helper(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **options})
+    return _Helper(
+        function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **options}
+    )
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]

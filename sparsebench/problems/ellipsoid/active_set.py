@@ -14,11 +14,11 @@ from sparsebench.core import limits
 from sparsebench.core.arrays import Array
 from sparsebench.core.problem import Scores
 from sparsebench.core.solver import stops_itself
-from sparsebench.kernels import blas
-from sparsebench.kernels.active_set import NOT_DEFINITE, Factor
-from sparsebench.kernels.descent import L1
+from sparsebench.kernels import blas, vectors
+from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot, sweeps_worth_a_factor
+from sparsebench.kernels.columns import Gram
+from sparsebench.kernels.descent import L1, Accuracy, descend
 from sparsebench.kernels.jit import helper, jit
-from sparsebench.kernels.quadratic import minimise
 from sparsebench.kernels.select import count_above, largest
 from sparsebench.problems.ellipsoid import geometry
 from sparsebench.problems.ellipsoid.problem import Ellipsoid
@@ -27,7 +27,9 @@ _MULTIPLICATIVE_SWEEPS = 8
 _NEAR, _WELL_INSIDE = 0.95, 0.8  # leverages, over n
 _WORTH_PRUNING = 100
 _SHIFT = 1e-11
-_NEWTON_STEPS = 50
+_NEWTON_STEPS, _HALVINGS = 50, 30
+_FEW_POINTS, _ALWAYS_PIVOT = 40, 130  # in the working set
+_ROUNDING_LEVEL = 1e-9  # under it, an error that stops falling is rounding
 _FUTILE_ROUNDS = 4
 
 
@@ -53,18 +55,20 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
             if len(members) > _WORTH_PRUNING and _spans(pruned := X.take(kept, axis=1), u[kept]):
                 members, X, u = members[kept], pruned, u[kept]
         # A loose solve saves time only where a Newton step costs more than a round's overhead.
-        _solve(X, u, 0.3 * tol if len(members) < 40 else goal)
+        most_sweeps = sweeps_worth_a_factor(len(members)) if len(members) > _ALWAYS_PIVOT else None
+        _solve(X, u, 0.3 * tol if len(members) < _FEW_POINTS else goal, most_sweeps)
         core, u = members[u > 0], u[u > 0]
         weights = np.zeros(problem.size)
         weights[core] = u
         yield weights
         frame = problem.frame(core, u)
+        problem.latest = weights, frame
         w = problem.leverages(frame)
         scores = problem.scores(frame, core, w)
         error = max(scores["eps_plus"], scores["eps_minus"])
         w[core] = 0.0
         violators = count_above(w, n * (1 + tol))
-        futile = 0 if error < 0.9 * best or (violators and error > 1e-9) else futile + 1
+        futile = 0 if error < 0.9 * best or (violators and error > _ROUNDING_LEVEL) else futile + 1
         best = min(best, error)
         if error <= tol or futile >= _FUTILE_ROUNDS:
             return scores
@@ -113,49 +117,60 @@ def _reweigh(X: Array, u: Array, sweeps: int) -> Array:
 
 
 @jit
-def _solve(X: Array, u: Array, goal: float) -> None:
+def _solve(X: Array, u: Array, goal: float, most_sweeps: int | None) -> None:
+    """Each step's quadratic program is tried by descent, unless `most_sweeps` is None.
+
+    Numba then compiles no descent, which spares a small problem a third of its first call.
+    """
     n, size = X.shape
     R, Z, w = np.empty((n, n)), np.empty((n, size)), np.empty(size)
     _normalise(u)
     log_det = geometry.whiten(X, u, R, Z, w)
-    pitch = (size + 7) // 16 * 16 + 8
-    H, factor = np.empty((size, pitch)), np.empty((size, pitch))
-    support, diagonal, shift, pivoting, last = (
-        np.empty(size, np.int64),
-        np.empty(size),
-        _SHIFT,
-        False,
-        np.inf,
-    )
+    pitch = (size + 7) // 16 * 16 + 8  # rows a power of two apart would evict each other
+    H, diagonal = np.empty((size, pitch)), np.empty(size)
+    factor = Factor(np.empty((size, pitch)), np.empty(size, np.int64), 0)
+    target, gradient, start = np.empty(size), np.empty(size), np.empty(size)
+    penalty = L1(np.empty(size), 0.0, False, diagonal)
+    for t in range(size):
+        penalty.thresholds[t] = n
+    shift, last_error, may_descend = _SHIFT, np.inf, True
     for _ in range(_NEWTON_STEPS):
         error = 0.0
         for t in range(size):
             error = max(error, abs(w[t] / n - 1) if u[t] > 0 else w[t] / n - 1)
-        if error <= goal or (error < 1e-9 and error > 0.5 * last):
+        if error <= goal or (error < _ROUNDING_LEVEL and error > 0.5 * last_error):
             return
-        last = error
+        last_error = error
         blas.matmul(Z, True, Z, False, H[:, :size])
         for t in range(size):
             row = H[t]
             for s in range(size):
                 row[s] *= row[s]
             diagonal[t] = row[t] = row[t] * (1 + shift)
-        target, gradient = u.copy(), w.copy()
+            start[t] = target[t] = u[t]
+            gradient[t] = w[t]
         accuracy = n * max(0.3 * goal, min(0.1, 0.3 * error) * error, 1e-15)
-        penalty = L1(np.full(size, float(n)), 0.0, False, diagonal)
-        factored, pivoting = minimise(
-            H, penalty, gradient, target, accuracy, Factor(factor, support, 0), pivoting
-        )
-        if factored == NOT_DEFINITE:
+        is_solved = False
+        if most_sweeps is not None and may_descend:
+            is_solved = may_descend = _descend(H, penalty, gradient, target, accuracy, most_sweeps)
+        if not is_solved and pivot(H, penalty, gradient, target, accuracy, factor) == NOT_DEFINITE:
             shift *= 100
             continue
-        start = u.copy()
-        for halvings in range(30):
-            length = 0.5**halvings
+        length = 1.0
+        for _ in range(_HALVINGS):
             for t in range(size):
                 u[t] = (1 - length) * start[t] + length * target[t]
             _normalise(u)
             reached = geometry.whiten(X, u, R, Z, w)
             if reached >= log_det - 1e-12 * (n + abs(log_det)):
                 break
+            length /= 2
         log_det = reached
+
+
+@helper
+def _descend(H: Array, penalty: L1, c: Array, x: Array, goal: float, most_sweeps: int) -> bool:
+    image = np.zeros(len(x))
+    is_solved = descend(Gram(H), penalty, c, x, image, Accuracy(goal, goal, 0, most_sweeps))[0]
+    vectors.add(-1.0, image, c)
+    return is_solved

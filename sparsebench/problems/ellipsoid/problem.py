@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from sparsebench.core.arrays import Array, as_floats, read_only, require_finite
 from sparsebench.core.errors import InputError
@@ -19,6 +20,8 @@ from sparsebench.problems.ellipsoid.geometry import Frame
 
 _FLAT = 3e-8  # thinner than this, relative to its length, an ellipsoid has no float64 shape matrix
 _REFERENCE_TOL = 1e-12
+_WORTH_A_PRODUCT, _LARGEST_COPY = 1_000_000, 4_000_000  # multiplications, and entries
+_WELL_CONDITIONED = 1e4
 _MOST_DRAWN = 20_000
 _EPS = float(np.finfo(float).eps)
 
@@ -35,6 +38,8 @@ class Enclosure(NamedTuple):
 
 class Ellipsoid(Problem):
     """Solvers read `points` (m × d) and `tol`, and yield weights."""
+
+    latest: tuple[Array, Frame] | None = None  # the default solver's, to spare finding it again
 
     def __init__(self, points: Any, tol: float) -> None:
         points = as_floats(points, "points")
@@ -54,7 +59,9 @@ class Ellipsoid(Problem):
         """The frame of about `sample` of the points, or of all if those are flat."""
         for stride in dict.fromkeys((max(self.size // sample, 1), 1)):
             chosen = np.arange(0, self.size, stride)
-            frame = self.frame(chosen, np.full(len(chosen), 1 / len(chosen)))
+            frame = self._quick_frame(stride) or self.frame(
+                chosen, np.full(len(chosen), 1 / len(chosen))
+            )
             if self.is_round(frame):
                 return frame
         lengths = np.linalg.norm(frame.R, axis=0)
@@ -63,6 +70,21 @@ class Ellipsoid(Problem):
         if (rank := np.count_nonzero(np.linalg.svd(scaled, compute_uv=False) > _FLAT)) < self.d:
             raise InputError(f"the points are flat: they span {rank} of {self.d} dimensions")
         return frame
+
+    def _quick_frame(self, stride: int) -> Frame | None:
+        """From the scatter matrix, which squares the condition number; so only if that is small."""
+        sample = self.points[::stride]
+        if not sample.size * self.d > _WORTH_A_PRODUCT or sample.size > _LARGEST_COPY:
+            return None
+        centred = sample - self.points[0]
+        centred -= (offset := centred.mean(axis=0))
+        R, failure = lapack.dpotrf(blas.row_products(centred, True) / len(sample))
+        if failure:
+            return None
+        frame = Frame(offset, np.ascontiguousarray(R), np.ascontiguousarray(lapack.dtrtri(R)[0]))
+        return (
+            frame if _thinness(self.points[0], frame.R, frame.inverse) < _WELL_CONDITIONED else None
+        )
 
     def first_look(self, sample: int) -> tuple[Frame, Array]:
         """A rough frame and its leverages; from all the points if the sample missed a far outlier."""
@@ -113,7 +135,7 @@ class Ellipsoid(Problem):
         return scores["eps_plus"] <= self.tol  # this alone certifies the volume
 
     def enclosure(self, u: Array, scores: Scores) -> Enclosure:
-        frame = self.weighted_frame(u)[0]
+        frame = self.latest[1] if self.latest and self.latest[0] is u else self.weighted_frame(u)[0]
         rho = (scores["eps_plus"] + 1) * (self.d + 1) - 1
         center, shape, growth = _rounded(self.points[0], *frame, rho)
         extra = self.d / 2 * math.log(growth)

@@ -9,11 +9,10 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import vectors
-from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot
+from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot, sweeps_worth_a_factor
 from sparsebench.kernels.columns import Gram
 from sparsebench.kernels.descent import L1, Accuracy, descend
 from sparsebench.kernels.jit import jit
-from sparsebench.kernels.quadratic import sweeps_worth_a_factor
 from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers import Request, Subsolver, in_correlations
