@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import logging
 import math
 import os
@@ -16,7 +17,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from sparsebench.core.iterate_log import COMPILING_NOTICE
-from sparsebench.report.table import Table, is_bold, printable, text_of
+from sparsebench.report.table import Number, Table, is_bold, printable, text_of
 from sparsebench.report.tables import FORMATS
 
 _REFRESH_SECONDS = 0.25
@@ -72,7 +73,7 @@ def show_tables(
             )
         show_line(shown.title)
         if sys.stdout.isatty() and 0 < len(shown.rows) <= _MOST_FITTED_ROWS:
-            _show_fitted(shown)
+            shown = _show_fitted(shown)
         elif shown.rows:
             _show_whole(shown)
         sys.stdout.write(printable(shown.footer) + "\n\n" if shown.footer else "\n")
@@ -91,36 +92,49 @@ def _show_whole(table: Table) -> None:
         sys.stdout.write("  ".join(cells).rstrip() + "\n")
 
 
-def _show_fitted(table: Table) -> None:
-    """Within the terminal's width: without ranges if need be, and then with entries wrapped."""
+def _show_fitted(table: Table) -> Table:
+    """Within the terminal's width, if need be with each cell as a heading, and then without details.
+
+    Returns the table as it was shown.
+    """
     from rich import box
     from rich.console import Console
     from rich.table import Table as Grid
     from rich.text import Text
 
-    def grid_of(with_detail: bool) -> Grid:
-        grid = Grid(
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            padding=(0, int(with_detail), 0, 0),
-        )
-        for name, is_numeric in zip(table.columns, table.numeric(), strict=True):
-            justify: Any = "right" if is_numeric else "left"
-            grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
-        for row in table.rows:
-            grid.add_row(
-                *(Text(text_of(e, with_detail), "bold" if is_bold(e) else "") for e in row)
-            )
-        return grid
+    def widths_of(shown: Table) -> list[int]:
+        """Names and prose may be wrapped, but no word and no number is broken."""
+        return [
+            max(cell_len(part) for entry in column for part in _unbroken_parts(entry))
+            for column in zip(shown.columns, *shown.rows, strict=True)
+        ]
 
-    console, grid = Console(), grid_of(with_detail=True)
-    if (
-        console.measure(grid, options=console.options.update_width(sys.maxsize)).maximum
-        > console.width
-    ):
-        grid = grid_of(with_detail=False)
-    console.print(grid)
+    console, first = Console(), 0
+    if sum(width + 1 for width in widths_of(table)) > console.width:
+        first = table.leading
+        if sum(width + 1 for width in widths_of(table)[first:]) > console.width:
+            table = table.without_details()
+    widths, numeric = widths_of(table), table.numeric()
+    for place, (cell, rows) in enumerate(itertools.groupby(table.rows, lambda row: row[:first])):
+        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=0, show_header=not place)
+        for j in range(first, len(widths)):
+            justify: Any = "right" if numeric[j] else "left"
+            # The parts under headings must line up with each other.
+            width = widths[j] if first and numeric[j] else None
+            name = Text(printable(table.columns[j]))
+            grid.add_column(name, justify=justify, min_width=widths[j], width=width)
+        for row in rows:
+            grid.add_row(*(Text(text_of(e), "bold" if is_bold(e) else "") for e in row[first:]))
+        if cell:
+            values = zip(table.columns[1:], cell[1:], strict=False)
+            point = (f"{key}={text_of(value)}" for key, value in values if value is not None)
+            show_line(", ".join([cell[0], *point]))
+        console.print(grid, crop=False)
+    return table
+
+
+def _unbroken_parts(entry: Any) -> list[str]:
+    return [text_of(entry)] if isinstance(entry, Number) else text_of(entry).split(" ")
 
 
 class Progress:

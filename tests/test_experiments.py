@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import sparsebench as sb
+from sparsebench.config import registry
 from sparsebench.report.figures import figures_of
 from sparsebench.report.figures.recovery import donoho_tanner
 
@@ -146,7 +147,7 @@ def test_every_figure_copes_with_a_run_that_gave_nothing(run, here, problem):
     source = {"lasso": "gaussian", "recovery": "sparse-signal"}.get(problem, "noisy-arc")
     config = {"problem": problem, "dataset": {"synthetic": source}, "solvers": ["s.py:broken"]}
     results = run({**config, **({"lam": 1} if problem == "lasso" else {})})
-    assert sb.plot(results, kinds=figures_of(problem), format="html")[0].exists()
+    assert sb.plot(results, kinds=figures_of(registry.kinds()[problem]), format="html")[0].exists()
 
 
 def test_a_fit_with_outliers(run):

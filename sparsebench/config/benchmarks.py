@@ -8,6 +8,7 @@ import ast
 import functools
 import importlib.util
 import itertools
+import logging
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -85,13 +86,14 @@ class Member:
 
 
 class Benchmark:
-    def __init__(self, folder: Path, seed: int, times_setup: bool, inspector: Inspector) -> None:
+    def __init__(self, folder: Path, settings: Values, inspector: Inspector) -> None:
+        """`settings` are those fields of `Code` that apply to benchopt's classes."""
         if not (folder / "objective.py").is_file():
             raise InputError(f"{folder} is not a benchopt benchmark: it has no objective.py")
         if importlib.util.find_spec("benchopt") is None:
             raise InputError("this needs benchopt: install sparsebench's `benchopt` extra")
         self._folder, self._inspector = folder, inspector
-        self._seed, self.times_setup = seed, times_setup
+        self._settings = settings
         self.objective = self._member(folder / "objective.py", "Objective")
 
     @functools.cached_property
@@ -101,6 +103,17 @@ class Benchmark:
     @functools.cached_property
     def solvers(self) -> dict[str, Member]:
         return self._members("solvers", "Solver")
+
+    def installed_datasets(self) -> list[str]:
+        """The others are left out with a notice, as benchopt leaves them out."""
+        names = []
+        for name, member in self.datasets.items():
+            try:
+                self._inspector.signature(member.code, "generator")
+                names.append(name)
+            except InputError as error:
+                logging.getLogger(__name__).warning("A dataset is left out: %s", error)
+        return names
 
     def dataset(self, name: Any) -> Member:
         if (proper := spelled(str(name), self.datasets)) not in self.datasets:
@@ -118,8 +131,7 @@ class Benchmark:
 
     def _member(self, file: Path, class_name: str) -> Member:
         source = code.from_file(f"{file.name}:{class_name}", file.parent)
-        settings = {"is_benchopt": True, "seed": self._seed, "times_setup": self.times_setup}
-        return Member(replace(source, **settings), self._inspector)  # type: ignore[arg-type]
+        return Member(replace(source, is_benchopt=True, **self._settings), self._inspector)
 
 
 def _literal_declaration(source: code.Code) -> Declaration | None:

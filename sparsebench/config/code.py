@@ -25,6 +25,8 @@ class Code:
     is_benchopt: bool = False  # then `name` is Objective, Dataset or Solver, and these apply:
     seed: int = 0
     times_setup: bool = True
+    minimize: str = ""  # the entry of `evaluate_result` that is the objective
+    maximize: str = ""
 
     @property
     def is_ours(self) -> bool:

@@ -33,9 +33,14 @@ def problem_entry(document: Document, inspector: Inspector) -> ProblemSpec:
 def _benchmark(document: Document, given: Values, inspector: Inspector) -> ProblemSpec:
     entry = document.validated(BenchoptProblem, given, ("problem",))
     folder = code.local_path(entry.benchopt, document.folder)
-    benchmark = Benchmark(folder, document.values.get("seed", 0), entry.time_setup, inspector)
+    if entry.minimize and entry.maximize:
+        raise InputError("give `minimize` or `maximize`, not both")
+    settings = {"seed": document.values.get("seed", 0), "times_setup": entry.time_setup}
+    settings.update(minimize=entry.minimize, maximize=entry.maximize)
+    benchmark = Benchmark(folder, settings, inspector)
     objective = benchmark.objective
-    kind = users_kind(f"benchopt:{objective.name}")
+    goal = " and ".join(f"{k} {settings[k]}" for k in ("minimize", "maximize") if settings[k])
+    kind = users_kind(f"benchopt:{objective.name}" + (f" ({goal})" if goal else ""))
     return ProblemSpec(kind, entry.model_dump(), objective, objective.code, benchmark)
 
 

@@ -1,6 +1,7 @@
 """Turn a config into an `Experiment`, or say where it is wrong, before anything runs."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -59,7 +60,7 @@ def read_config(
             resolved["figure"]["style_text"] = style.read_text(encoding="utf-8", errors="replace")
     resolved["grid"] = {axis.key: axis.values for axis in axes}
     experiment = Experiment(
-        name=document.file.stem if document.file else problem.kind.name.rpartition(":")[2],
+        name=document.file.stem if document.file else _folder_name(problem.kind.name),
         file=document.file,
         settings=document.settings,
         folder=document.folder,
@@ -87,6 +88,10 @@ def read_config(
     return experiment
 
 
+def _folder_name(problem: str) -> str:
+    return re.sub(r"[^\w-]+", "-", problem.rpartition(":")[2]).strip("-")
+
+
 def _top_level(document: Document, problem: ProblemSpec) -> tuple[Config, Values]:
     """The config's own keys, and the problem's parameters that stand beside them."""
     own = problem.signature.outline().names
@@ -97,8 +102,11 @@ def _top_level(document: Document, problem: ProblemSpec) -> tuple[Config, Values
             f"this key is both the config's and the problem's; set `problem.{key}` in `grid`",
         )
     parameters = {key: values.pop(key) for key in own if key in values}
+    for key in values.keys() & {"test", "preprocess", "target"}:
+        raise document.error((key,), f"this key belongs inside `dataset`, as `{{..., {key}: ...}}`")
     if problem.benchmark is not None:
-        values.setdefault("dataset", [{"benchopt": name} for name in problem.benchmark.datasets])
+        if "dataset" not in values:
+            values["dataset"] = [{"benchopt": n} for n in problem.benchmark.installed_datasets()]
         values.setdefault("solvers", list(problem.benchmark.solvers))
     elif problem.kind.solvers:
         values.setdefault("solvers", [next(iter(problem.kind.solvers))])

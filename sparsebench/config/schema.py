@@ -81,6 +81,8 @@ class FigureOptions(_Strict):
 class BenchoptProblem(_Strict):
     benchopt: str = Field(description="The folder of a benchopt benchmark.")
     time_setup: bool = Field(True, description="Whether a solver's `set_objective` is timed.")
+    minimize: str = Field("", description="The result to rank by, if it is not called `value`.")
+    maximize: str = Field("", description="The same, for one that should be large.")
 
 
 class Config(_Strict):

@@ -41,7 +41,7 @@ def as_plain(value: Any) -> Any:
     """As JSON would carry it; a function or class is known by its name."""
 
     def convert(other: Any) -> Any:
-        if hasattr(other, "tolist"):
+        if hasattr(other, "tolist") and not isinstance(other, type):
             return other.tolist()
         return list(other) if isinstance(other, range) else getattr(other, "__name__", str(other))
 

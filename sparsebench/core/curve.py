@@ -17,7 +17,7 @@ RESERVED_COLUMNS = frozenset({
 })  # fmt: skip
 OUT_OF_TIME = "reached stop.seconds"
 ENDED_SHORT = "the solver ended short of the tolerance"
-BEATEN = "it stopped at an objective that another run beat"
+BEATEN = "it stopped above the lowest objective that was reached"
 OUT_OF_ITERATIONS = "reached stop.iterations"
 
 

@@ -60,7 +60,7 @@ class Kind:
         else:
             assert own is not None
             problem = _instance_of(own, data, parameters)
-        problem.tol = tol
+        vars(problem)["tol"] = tol  # a frozen class takes it too
         return problem
 
 
@@ -74,6 +74,8 @@ def require_problem_class(own: Any) -> None:
         raise InputError(f"{name} must be a subclass of sparsebench.Problem{place_of(own)}")
     if own.objective is Problem.objective and own.score is Problem.score:
         raise InputError(f"{name} must define objective(self, x){place_of(own)}")
+    if own.objective is not Problem.objective and own.score is not Problem.score:
+        raise _mistake(own, "defines `score`, which Problem uses itself; rename it")
 
 
 def _instance_of(own: Callable[..., Any], data: Data, parameters: Parameters) -> Problem:
@@ -85,8 +87,8 @@ def _instance_of(own: Callable[..., Any], data: Data, parameters: Parameters) ->
             raise
         raise InputError(f"{own.__name__} failed: {describe_error(error)}") from error
     for name, value in vars(problem).items():
-        if callable(getattr(Problem, name, None)) and not callable(value):
-            raise _mistake(own, f"sets `{name}`, which is a method of Problem; rename it")
+        if name == "tol" or (callable(getattr(Problem, name, None)) and not callable(value)):
+            raise _mistake(own, f"sets `{name}`, which Problem uses itself; rename it")
     _settle_shape(problem)
     return problem
 

@@ -46,7 +46,9 @@ class Scorer:
         curve, optimum = self.curve, self._optimum
         row = {"iteration": iteration, "seconds": seconds, **scores}
         row.pop(PARTS, None)
-        if not math.isfinite(scores["objective"]):
+        # A user's objective may be infinite outside its constraints, where some methods start.
+        is_infeasible = self.is_open and scores["objective"] == math.inf
+        if not (is_infeasible or math.isfinite(scores["objective"])):
             curve.status = "diverged"
             curve.reason = f"NaN or infinity at iteration {iteration}; try a smaller step"
             return row, False
@@ -63,8 +65,9 @@ class Scorer:
             error = math.nan if self.is_open else optimum.suboptimality(scores)
             row["suboptimality"] = float(error)
         row.update(self._measured(x, row))
-        is_solved = self._problem.solved(scores)
-        has_converged = is_solved or self._is_near_the_reference(row, curve.rows, place)
+        is_solved = not is_infeasible and self._problem.solved(scores)
+        is_near = not is_infeasible and self._is_near_the_reference(row, curve.rows, place)
+        has_converged = is_solved or is_near
         if has_converged:
             del curve.rows[place:], curve.iterates[place:]
             curve.status, curve.claimed_error = "converged", None
@@ -82,6 +85,8 @@ class Scorer:
         curve = self.curve
         if not curve.rows:
             curve.status, curve.reason = "failed", "the solver gave no iterate"
+        elif curve.rows[-1]["objective"] == math.inf:
+            curve.reason = "it ended where the objective is infinite"
         elif self._problem.accepts(curve.rows[-1]):
             curve.status, curve.reason = "converged", ""
         elif self.is_open and "gap" not in curve.rows[-1]:

@@ -11,7 +11,7 @@ import math
 import pickle
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from benchopt.benchmark import Benchmark
@@ -30,6 +30,7 @@ from sparsebench.core.solver import Stop, TimedSink, timed
 from sparsebench.core.tracebacks import describe_error
 
 _MOST_POINTS = 100  # of a curve; the default of `benchopt run`
+_PREFIX, _VALUE = "objective_", "objective_value"  # as benchopt names an evaluation's entries
 _OTHERS = " others"  # among a dataset's arrays: the rest of it, pickled
 
 
@@ -113,6 +114,30 @@ def _numeric(result: Mapping[str, Any]) -> dict[str, Array]:
     return {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
 
 
+class _Goal(NamedTuple):
+    """The entry of `evaluate_result` that solvers are ranked by."""
+
+    key: str
+    sign: int = 1  # -1 if it should be large
+
+    @classmethod
+    def chosen(cls, code: Code) -> "_Goal | None":
+        name = code.minimize or code.maximize
+        return cls(_PREFIX + name, -1 if code.maximize else 1) if name else None
+
+    @classmethod
+    def monitored(cls, owner: Any) -> "_Goal | None":
+        """By the stopping criterion of this objective or solver."""
+        criterion = getattr(owner, "stopping_criterion", None)
+        key = getattr(criterion, "key_to_monitor_", None)
+        return cls(key, 1 if criterion.minimize else -1) if criterion and key else None
+
+
+class _Result(NamedTuple):
+    values: Mapping[str, Any]
+    goal: _Goal | None  # the solver's, for an objective that has no `value`
+
+
 class Objective(Problem):
     """Our own solvers read the entries of `get_objective` as attributes, and yield a result."""
 
@@ -132,9 +157,9 @@ class Objective(Problem):
         objective.set_data(**content)
         self.arguments = objective.get_objective()
         self.evaluation: dict[str, Any] = {}  # the latest, as benchopt's criteria read it
-        criterion = getattr(objective, "stopping_criterion", None)
-        self._key = getattr(criterion, "key_to_monitor_", None) or "objective_value"
-        self._sign = 1 if getattr(criterion, "minimize", True) else -1
+        self._goal = _Goal.chosen(self._code) or _Goal.monitored(objective)
+        self._solvers_goal: _Goal | None = None
+        self._key = ""  # of the objective in the evaluation
         self._shapes = {
             name: a.shape for name, a in _numeric(objective.get_one_result() or {}).items()
         }
@@ -156,6 +181,9 @@ class Objective(Problem):
         return np.concatenate([[], *(array.ravel() for array in arrays.values())])
 
     def examine(self, given: Any) -> tuple[Array, Scores]:
+        if isinstance(given, _Result):
+            self._solvers_goal = given.goal
+            given = given.values
         if not isinstance(given, Mapping):
             return super().examine(given)
         return self.checked(given), self._evaluate(dict(given))
@@ -171,10 +199,23 @@ class Objective(Problem):
         return self._evaluate({name: part.reshape(shapes[name]) for name, part in parts})
 
     def _evaluate(self, result: dict[str, Any]) -> Scores:
-        self.evaluation = self.source(result)[-1]
-        if self._key not in self.evaluation and (numbers := self._numbers()):
-            self._key = next(iter(numbers))
-        return {"objective": self._sign * float(self.evaluation[self._key])}
+        # Of several rows, benchopt's criteria read the last. The others' numbers become metrics.
+        *earlier, last = self.source(result)
+        self.evaluation = {
+            **last,
+            **{f"{k} {place}": v for place, row in enumerate(earlier, 1) for k, v in row.items()},
+        }
+        numbers = self._numbers()
+        usual = _Goal(next(iter(numbers)) if len(numbers) == 1 else _VALUE)
+        goal = self._goal or (usual if _VALUE in numbers else self._solvers_goal or usual)
+        if goal.key not in numbers:
+            names = ", ".join(key.removeprefix(_PREFIX) for key in numbers)
+            raise BadIterate(
+                f"evaluate_result gives {names}, but no {goal.key.removeprefix(_PREFIX)}; name the "
+                "objective beside the folder, as `minimize: NAME` or `maximize: NAME`"
+            )
+        self._key = goal.key
+        return {"objective": goal.sign * numbers[goal.key]}
 
     def _numbers(self) -> Scores:
         return {key: float(a.item()) for key, a in _numeric(self.evaluation).items() if a.size == 1}
@@ -182,7 +223,7 @@ class Objective(Problem):
     def metrics(self, x: Array) -> Scores:
         """The rest of what `evaluate_result` gave, for the x that was just scored."""
         others = (item for item in self._numbers().items() if item[0] != self._key)
-        return {key.removeprefix("objective_"): value for key, value in others}
+        return {key.removeprefix(_PREFIX): value for key, value in others}
 
 
 class _Run:
@@ -251,8 +292,7 @@ class _Run:
     def _record(self, iteration: int, seconds: float) -> None:
         is_restart = self._strategy in ("iteration", "tolerance")
         total = self._setup_seconds + seconds
-        scored: Any = self._sink.record_timed(
-            self._solver.get_result(), iteration, total, is_restart
-        )
+        result = _Result(self._solver.get_result(), _Goal.monitored(self._solver))
+        scored: Any = self._sink.record_timed(result, iteration, total, is_restart)
         self._curve.append(scored.evaluation)
         _, self._status, self._stop_val = self._criterion.should_stop(self._stop_val, self._curve)

@@ -198,7 +198,7 @@ def _summary(record: dict[str, Any], features: int, has_lam: bool, how: Plan) ->
         rule = (
             "has the least error"
             if how.rule == "min"
-            else "is the largest whose error is within one standard error of the least"
+            else "is the largest within a standard error of the best"
         )
         note += f" This λ {rule}."
     if "test_error" in record:

@@ -21,6 +21,7 @@ from sparsebench.store.results import Results, Run
 
 _SAME_OBJECTIVE = 1e-6  # threads may add up in another order
 _NOT_CERTIFIED = "The optimum is not certified: it is the lowest objective that any run reached."
+_MAY_BE_FAR = "Where no run converged, the true optimum may be far lower."
 _SETUP_NOT_TIMED = "Set-up is off the clock, by benchopt's convention."
 
 
@@ -126,6 +127,15 @@ def _share_references(cell: Cell) -> None:
         series.runs = list(map(remeasured, series.runs))
 
 
+def _fixed_value(results: Results, key: str) -> Any:
+    if not key.startswith("dataset."):
+        return results.config.get(key.removeprefix("problem."))
+    first, *others = (
+        entry.get(key.removeprefix("dataset.")) for entry in results.config["dataset"]
+    )
+    return first if all(other == first for other in others) else None
+
+
 def series_label(run: Run) -> str:
     settings = {key.rpartition(".")[2]: value for key, value in run.variant.items()}
     return f"{run.solver} ({describe_values(settings)})" if settings else run.solver
@@ -199,8 +209,12 @@ class Collection:
     def _alike_cells(self, names: list[str]) -> list[list[tuple[str, Cell]]]:
         """Groups of cells that pose one problem, each cell with its folder's name."""
         candidates: dict[Any, list[list[tuple[str, Cell]]]] = {}
+        keys = [key for results in self.folders for key in results.manifest["keys"]["cell"]]
         for name, results in zip(names, self.folders, strict=True):
             for cell in self._cells_of(results):
+                # What one folder sweeps, another may have fixed.
+                values = {key: cell.point.get(key, _fixed_value(results, key)) for key in keys}
+                cell.point = {key: value for key, value in values.items() if value is not None}
                 run = cell.sample
                 groups = candidates.setdefault(
                     (run.instance, results.manifest["threads"], cell.title), []
@@ -224,12 +238,23 @@ class Collection:
         runs = (run for cell in self.cells for s in cell.series.values() for run in s.runs)
         return all(run.is_certified for run in runs if "scale" in run.values)
 
+    @functools.cached_property
+    def is_unsettled(self) -> bool:
+        """Whether some cell's reference comes from runs of which none converged."""
+        return self.folders[0].pools_references and any(
+            "scale" in cell.sample.values
+            and not cell.sample.is_certified
+            and not any(r.status == "converged" for s in cell.series.values() for r in s.runs)
+            for cell in self.cells
+        )
+
     @property
     def caveats(self) -> list[str]:
         """What every table and figure of times must say."""
         problems = (results.config["problem"] for results in self.folders)
         is_untimed = any(isinstance(p, dict) and not p["time_setup"] for p in problems)
-        return [_NOT_CERTIFIED] * (not self.is_certified) + [_SETUP_NOT_TIMED] * is_untimed
+        doubts = [_NOT_CERTIFIED] * (not self.is_certified) + [_MAY_BE_FAR] * self.is_unsettled
+        return doubts + [_SETUP_NOT_TIMED] * is_untimed
 
     def first_series(self) -> dict[str, Series]:
         found: dict[str, Series] = {}
@@ -258,6 +283,11 @@ class Collection:
             name = self.name_of(label)
             found[label] = f"{name} ({', '.join(notes)})" if notes else name
         return found
+
+    def headings(self, columns: list[str]) -> list[str]:
+        """What a paper calls these columns, with the labels that the config gives to figures."""
+        labels = self.folders[0].config.get("figure", {}).get("labels", {})
+        return [labels.get(c) or (words.name_of(c) if c in self.keys else c) for c in columns]
 
     def table(self, name: str, title: str, columns: list[str]) -> Table:
         """An empty one, whose rows start with a cell's entries."""

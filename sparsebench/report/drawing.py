@@ -13,7 +13,7 @@ from sparsebench.core.imports import resolve
 from sparsebench.report.collection import Collection
 from sparsebench.report.figures import default_figures, figures_of
 from sparsebench.report.look import Look, look_of
-from sparsebench.report.selection import selected
+from sparsebench.report.selection import selected, still_applying
 from sparsebench.report.words import name_of
 from sparsebench.store.folder import Folder
 
@@ -29,7 +29,7 @@ class Drawing(NamedTuple):
 
 def view_of(collection: Collection, options: Mapping[str, Any]) -> Collection:
     """With the config's choices for figures, and then these."""
-    stored = collection.folders[0].config.get("figure", {})
+    stored = still_applying(collection.folders[0].config.get("figure", {}), collection)
     return selected(collection, look_of(stored, options))
 
 
@@ -138,7 +138,9 @@ def redraw_stale(collection: Collection) -> list[Path]:
     folder, written = Folder(collection.folders[0].folder), []
     for (kind, format), (options, old_files) in folder.stale_figures().items():
         try:
-            new_files = draw(collection, [kind], format, options=options)
+            new_files = draw(
+                collection, [kind], format, options=still_applying(options, collection)
+            )
         except InputError as error:
             _LOG.warning("%s shows earlier results, and cannot be redrawn: %s", old_files[0], error)
             continue

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sparsebench.report.table import Table, is_bold, printable, text_of
@@ -28,7 +29,7 @@ _ACCENTS = {
 _SCRIPTS = {"<sub>": r"\textsubscript", "<super>": r"\textsuperscript"}
 
 # In an average digit's width, on the page of a 10-point article with 3 points beside each column.
-_LINE = {"": 66, r"\footnotesize": 78}
+_LINE = {"": 66, r"\footnotesize": 78, r"\scriptsize": 84}
 _BETWEEN_COLUMNS = 1.5
 _WIDE_LETTERS = set("mwMW%@&—×→") | set("ABCDGHKNOQRUVXY")
 _ROWS_ON_A_PAGE = 36
@@ -92,11 +93,15 @@ def _tabular(table: Table, columns: Sequence[int], rows: list[list[Any]]) -> Ite
     yield from (r"\bottomrule", r"\end{tabular}")
 
 
+def _widths(table: Table) -> list[float]:
+    by_column = zip(table.columns, *table.rows, strict=True)
+    return [max(map(_width, column)) + _BETWEEN_COLUMNS for column in by_column]
+
+
 def _within_a_page(table: Table) -> Iterator[str]:
     """In smaller type if need be, and then in several parts that repeat the leading columns."""
-    by_column = zip(table.columns, *table.rows, strict=True)
-    widths = [max(map(_width, column)) + _BETWEEN_COLUMNS for column in by_column]
-    size = "" if sum(widths) <= _LINE[""] else r"\footnotesize"
+    widths = _widths(table)
+    size = next((size for size, line in _LINE.items() if sum(widths) <= line), r"\footnotesize")
     leading = list(range(table.leading))
     parts = [list(leading)]
     for j in range(table.leading, len(widths)):
@@ -117,7 +122,10 @@ def as_latex(tables: Sequence[Table]) -> str:
     lines = []
     for table in tables:
         lines.append(f"% {escaped(table.title)}")
-        if table.fits_a_page:
+        if table.headings:
+            table = replace(table, columns=table.headings)
+            if sum(_widths(table)) > max(_LINE.values()):
+                table = table.without_details()
             lines += _within_a_page(table)
         else:
             lines += _tabular(table, range(len(table.columns)), table.rows)

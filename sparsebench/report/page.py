@@ -22,6 +22,10 @@ from sparsebench.report.verdict import verdict
 _MOST_ROWS = 2000
 _MOST_OPEN_ROWS = 100  # a longer table starts folded
 _MOST_NAMED = 4  # datasets, or values of a key, in the opening paragraph
+_CONFIG_KEYS = (
+    "problem", "dataset", "solvers", "metrics", "grid", "stop", "repeats", "trials", "seed",
+    "threads", "plots", "figure",
+)  # fmt: skip
 _FILES = "page.html", "page.css", "page.js"
 
 
@@ -75,10 +79,19 @@ def _introduction(collection: Collection) -> str:
     for key in collection.keys:
         values = list(dict.fromkeys(words.value_of(c.point[key]) for c in cells if key in c.point))
         varied.append(f"{words.name_of(key)} = {_some(values)}")
-    problem = f"The problem is {kind.name}" + (f": {kind.summary}." if kind.summary else ".")
+    config = collection.folders[0].config
+    fixed = [
+        words.setting(words.name_of(key), value)
+        if not isinstance(value, list | dict)
+        else f"with {key}"
+        for key, value in config.items()
+        if key not in _CONFIG_KEYS and key not in collection.keys
+    ]
+    problem = f"The problem is {kind.name}" + (f": {kind.summary}" if kind.summary else "")
+    problem += f" ({', '.join(fixed)})." if fixed else "."
     solvers = words.counted(len(collection.labels), "solver")
     grid = f", with {'; '.join(varied)}" if varied else ""
-    return printable(f"{problem} {solvers} ran on {_some(datasets)}{grid}.")
+    return printable(f"{problem} It compares {solvers} on {_some(datasets)}{grid}.")
 
 
 def _plotly_source() -> str:

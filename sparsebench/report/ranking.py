@@ -66,7 +66,8 @@ def ranking(collection: Collection) -> Table:
             if series.restarted:
                 restarted[series.runs[0].solver] = None
             if len(series.runs) > 1 and not notes:
-                notes.append("Median (least–greatest) over the runs.")
+                notes.append("Times are medians over the runs.")
+                table.about_details = "In brackets are the least and the greatest."
     if any(s.repeats_differ for cell in collection.cells for s in cell.series.values()):
         notes.append(
             "Where repeats differ, the solver keeps state or has a generator that is not seeded, "
@@ -122,11 +123,12 @@ def pivot(collection: Collection) -> Table:
     target = collection.targets[-1]
     title = f"Time to a relative suboptimality of {target_name(target)}"
     table = collection.table("pivot", title, [*collection.labels, "speed-up"])
-    table.fits_a_page = True
+    table.headings = collection.headings(table.columns)
     table.note = (
-        "The fastest is in bold, with any whose repeats overlap its own. In brackets is each time "
-        "over the fastest, and the speed-up is the fastest solver's over the next."
+        "The fastest is in bold, with any whose repeats overlap its own. The speed-up is the "
+        "fastest solver's over the next."
     )
+    table.about_details = "In brackets is each time over the fastest."
     for cell in collection.cells:
         ranked = sorted(cell.series.values(), key=lambda series: _ranked_time(series, target))
         entries = [

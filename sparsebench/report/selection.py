@@ -2,8 +2,9 @@
 
 import copy
 import dataclasses
+import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sparsebench.config.text import describe_value
@@ -32,10 +33,28 @@ def selected(collection: Collection, look: Look) -> Collection:
         raise InputError("no run is of these solvers in these cells")
     view.labels = [label for label in view.labels if any(label in c.series for c in view.cells)]
     colors = {label: c for name, c in look.colors.items() for label in _matches(name, aliases)}
-    view.look = dataclasses.replace(
-        look, colors=colors, labels=_new_labels(collection, look, aliases)
-    )
+    labels = _new_labels(collection, look, aliases)
+    view.look = dataclasses.replace(look, colors=colors, labels=labels)
     return view
+
+
+def still_applying(options: Mapping[str, Any], collection: Collection) -> dict[str, Any]:
+    """Options that were stored earlier, without the solvers and cells that the results now lack."""
+
+    def applies(**one: Any) -> bool:
+        try:
+            selected(collection, Look(**one))
+        except InputError as error:
+            logging.getLogger(__name__).warning("An option of the figures is ignored: %s", error)
+            return False
+        return True
+
+    kept = dict(options)
+    if "only" in kept:
+        kept["only"] = [name for name in kept["only"] if applies(only=[name])]
+    for name in kept.keys() & {"labels", "colors", "cells"}:
+        kept[name] = {key: v for key, v in kept[name].items() if applies(**{name: {key: v}})}
+    return kept
 
 
 def _aliases(collection: Collection) -> dict[str, set[str]]:

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from sparsebench.config.text import describe_value, to_cell
@@ -31,11 +31,18 @@ class Table:
     note: str = ""
     leading: int = 0  # columns that name the cell
     caveats: list[str] = field(default_factory=list)  # shown in every format, unlike the note
-    fits_a_page: bool = False  # whether LaTeX may split it to that end
+    about_details: str = ""  # goes with the note, where the numbers' details are shown
+    headings: list[str] | None = None  # in LaTeX, for a table that is then also fitted to the page
 
     @property
     def footer(self) -> str:
-        return " ".join(filter(None, [self.note.strip(), *self.caveats]))
+        return " ".join(filter(None, [self.note.strip(), self.about_details, *self.caveats]))
+
+    def without_details(self) -> "Table":
+        rows = [
+            [e._replace(detail="") if isinstance(e, Number) else e for e in r] for r in self.rows
+        ]
+        return replace(self, rows=rows, about_details="")
 
     def records(self) -> list[dict[str, Any]]:
         """The rows with plain values; a target that was not reached is None."""
@@ -68,9 +75,9 @@ def _finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def text_of(entry: Any, with_detail: bool = True) -> str:
+def text_of(entry: Any) -> str:
     if isinstance(entry, Number):
-        return f"{entry.text} ({entry.detail})" if entry.detail and with_detail else entry.text
+        return f"{entry.text} ({entry.detail})" if entry.detail else entry.text
     return f"{entry:.6g}" if isinstance(entry, float) else printable(describe_value(entry))
 
 

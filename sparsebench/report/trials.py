@@ -99,7 +99,7 @@ def pivot(collection: Collection) -> Table:
     """A row for each cell and a column for each solver."""
     metric = metrics_of(collection)[0]
     table = collection.table("pivot", f"Mean {name_of(metric)}", collection.labels)
-    table.fits_a_page = True
+    table.headings = collection.headings(table.columns)
     table.note = "The lowest is in bold, with any that is not significantly higher."
     for cell in collection.cells:
         best = best_in(cell, metric)
@@ -116,11 +116,13 @@ def overall(collection: Collection) -> Table:
     best = [best_in(cell, metrics[0]) for cell in collection.cells]
     title = f"Across {counted(len(collection.cells), 'cell')}"
     note = (
-        f"A cell is won by a significantly lower {name_of(metrics[0])}. Means are over the cells."
+        f"A cell is won if every rival fails, or has a significantly higher {name_of(metrics[0])}. "
+        "Means are over the cells."
     )
     table = Table("overall", title, ["solver", "cells won", *metrics], note=note)
     for label in collection.labels:
         each = [cell.series[label] for cell in collection.cells if label in cell.series]
         averages = (math.fsum(mean_of(s, metric) for s in each) / len(each) for metric in metrics)
-        table.rows.append([label, best.count([label]), *map(number, averages)])
+        known = (number(mean if mean < math.inf else None) for mean in averages)
+        table.rows.append([label, best.count([label]), *known])
     return table

@@ -3,12 +3,13 @@
 import math
 import statistics
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from sparsebench.core.targets import target_name
 from sparsebench.report import trials
-from sparsebench.report.collection import Collection
+from sparsebench.report.collection import Collection, Series
 from sparsebench.report.ranking import time_matrix
 from sparsebench.report.table import duration, three_digits
 from sparsebench.report.words import counted, listed, name_of
@@ -18,7 +19,13 @@ _MOST_CELLS_NAMED = 3
 
 def verdict(collection: Collection) -> str:
     outcome = _by_trials(collection) if collection.trial_metrics else _by_time(collection)
+    if collection.is_unsettled and all(s.worst.status != "converged" for s in _each(collection)):
+        outcome = "No solver converged, so there is no winner"
     return "; ".join(filter(None, [outcome, _optima(collection)])) + "."
+
+
+def _each(collection: Collection) -> Iterator[Series]:
+    return (series for cell in collection.cells for series in cell.series.values())
 
 
 def _by_time(collection: Collection) -> str:
@@ -77,12 +84,13 @@ def _samples(collection: Collection, label: str, cells: np.ndarray, target: floa
 def _by_trials(collection: Collection) -> str:
     metric = trials.metrics_of(collection)[0]
     what, cells = f"mean {name_of(metric)}", len(collection.cells)
-    if len(collection.labels) == 1:
-        means = [
-            trials.mean_of(s, metric) for cell in collection.cells for s in cell.series.values()
-        ]
-        least = "" if cells == 1 else "least "
-        return f"The {least}{what} of {collection.labels[0]} was {min(means):.3g}"
+    working = {s.label for s in _each(collection) if trials.mean_of(s, metric) < math.inf}
+    if not working:
+        return "No solver gave an answer"
+    if len(working) == 1:
+        least = min(trials.mean_of(series, metric) for series in _each(collection))
+        alone = ", the only solver that gave answers," * (len(collection.labels) > 1)
+        return f"The {'least ' * (cells > 1)}{what} of {working.pop()}{alone} was {least:.3g}"
     best = [trials.best_in(cell, metric) for cell in collection.cells]
     wins = Counter(labels[0] for labels in best if len(labels) == 1).most_common()
     if not wins:

@@ -82,6 +82,18 @@ def test_a_slower_solver_fails_the_gate(run, config, here):
     assert not sb.compare(run(chosen), baseline=baseline).ok
 
 
+def test_an_objective_without_a_value_must_be_named(run, config, here):
+    file = here / "ridge/objective.py"
+    file.write_text(file.read_text().replace('"value": (', '"score": -('))
+    (here / "ridge/datasets/real.py").write_text(
+        "import nonesuch\nclass Dataset:\n    name = 'real'"
+    )
+    chosen = {"reg": 1, "solvers": "Direct"}
+    assert "gives score, norm, but no value" in run(config(**chosen)).summary.reason[0]
+    named = run(config(**chosen, problem={"benchopt": "ridge", "maximize": "score"})).summary
+    assert (list(named.status), named.objective.min() > 0) == (["converged"] * 2, True)
+
+
 def test_a_broken_solver_fails_alone(run, config, here):
     file = here / "ridge/solvers/direct.py"
     file.write_text(file.read_text().replace("import time", "1 / 0"))

@@ -150,11 +150,12 @@ def test_workers_share_the_data(run, here):
         def footprint(problem):
             problem.A.sum()
             memory = psutil.Process().memory_info()
-            yield np.full(problem.size, (memory.rss - memory.shared) / problem.A.nbytes)
+            yield np.full(problem.size, memory.rss - memory.shared)
     """)  # fmt: skip
-    dataset = {"synthetic": "gaussian", "n": 100_000, "p": 400}
-    results = run(lasso_config(dataset=dataset, solvers=["s.py:footprint"], repeats=2), jobs=2)
-    assert max(x[0] for x in results.solutions) < 0.4
+    datasets = [{"synthetic": "gaussian", "n": n, "p": 400} for n in (10, 100_000)]
+    results = run(lasso_config(dataset=datasets, solvers=["s.py:footprint"], repeats=2), jobs=2)
+    held = [x[0] for x in results.solutions]
+    assert max(held) - min(held) < 0.4 * 8 * 100_000 * 400
 
 
 @pytest.mark.usefixtures("start_method")

@@ -178,6 +178,8 @@ def test_a_gap_certifies_a_matrix(run, here, caplog):
         ("data.A.shape[1]", "data.B", 2, "no attribute 'B' (mine.py, line 7)"),
         ("self.size =", "self.length =", 2, "`size` or `shape`, of an iterate, in whole numbers (mine.py, line 5)"),
         ("self.delta, self", "self.features, self", 2, "sets `features`"),
+        ("self.delta, self", "self.tol, self", 2, "sets `tol`"),
+        ("def metrics", "def score", 2, "defines `score`"),
         ("def objective", "def objectif", 2, "define objective(self, x) (mine.py, line 5)"),
         ("(sparsebench.Problem)", "", 2, "subclass of sparsebench.Problem (mine.py, line 5)"),
         ("class Huber(sparsebench.Problem):", "class Huber(sparsebench.Problem)", 2, "line 5"),
@@ -237,6 +239,26 @@ def test_a_config_adds_a_metric_to_a_built_in_problem(run, here):
     assert sb.figure(results, "norm").axes[0].get_ylabel() == "norm"
     write(here / "m.py", source.format(2))
     assert list(run(config).summary.norm) == pytest.approx(list(2 * results.summary.norm))
+
+
+def test_a_constraint_and_a_run_that_never_settles(run, huber, here):
+    write(here / "mine.py", HUBER + """
+class Positive(Huber):
+    def objective(self, x):
+        return super().objective(x) if x.min() >= 0 else np.inf
+
+def late(problem):
+    yield -np.ones(problem.size)
+    yield np.ones(problem.size)
+
+def never(problem):
+    yield -np.ones(problem.size)
+""")  # fmt: skip
+    results = run(huber("mine.py:late", "mine.py:never", problem="mine.py:Positive"), plot=True)
+    assert list(results.summary.status) == ["converged", "stalled"]
+    comparison = sb.compare(run(huber(stop={"iterations": 5})))
+    assert comparison.verdict.startswith("No solver converged")
+    assert "may be far lower" in comparison.render()
 
 
 def test_check_solver(here):

@@ -51,6 +51,9 @@ def assert_nothing_is_clipped(figure):
         if not isinstance(artist, Text) or artist.get_text():
             box = artist.get_window_extent(canvas.get_renderer())
             assert all(figure.bbox.padded(1).contains(*corner) for corner in box.corners()), artist
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        low, high = sorted(axis.get_view_interval())
+        assert axis.get_scale() != "log" or sum(low <= at <= high for at in axis.get_ticklocs()) > 1
     boxes = [title.get_window_extent(canvas.get_renderer()) for title in titles]
     assert all(box.count_overlaps(boxes) <= 1 for box in boxes)
 
@@ -117,6 +120,7 @@ def test_solvers_cells_labels_colours_and_limits(sweep):
         ({"style": "nonesuch"}, "unknown Matplotlib style"),
         ({"width": 0}, "width"),
         ({"widht": 3}, "did you mean 'width'"),
+        ({"height": 2}, "needs a height of"),
         ({"page": 3}, "no page 3"),
     ],
 )
@@ -171,7 +175,9 @@ def test_a_papers_figures_are_redrawn_as_they_were_asked_for(run, here):
     (path,) = sb.plot(run(config), kinds="gap", format="svg", only="fista", width=3.25)
     (edited,) = sb.plot("results/lasso", kinds="solution", format="svg")
     edited.write_text("mine")
-    run(config, set="dataset.name=renamed")
+    sb.plot("results/lasso", kinds="iterations", format="svg", labels={"ista": "gone"})
+    run(config, set=["dataset.name=renamed", "solvers=fista"])
+    assert "renamed" in path.with_stem("iterations").read_text(encoding="utf-8")
     drawn = path.read_text(encoding="utf-8")
     assert all(words in drawn for words in ("renamed", 'width="234pt"', "#123456"))
     assert (">ista" not in drawn, edited.read_text()) == (True, "mine")

@@ -61,7 +61,7 @@ def test_run_ends_with_the_sentence(here):
     assert printed.splitlines()[-1].startswith("fista alone reached 1e-8 in ")
 
 
-def test_a_winner_over_trials_must_be_significant(run):
+def test_a_winner_over_trials_must_be_significant(run, here):
     config = {
         "problem": "recovery",
         "dataset": {"synthetic": "sparse-signal", "k": 2},
@@ -70,6 +70,10 @@ def test_a_winner_over_trials_must_be_significant(run):
     clear = sb.compare(run({**config, "solvers": ["lars", "omp"]}))
     assert clear.verdict.startswith("omp had the lowest mean")
     assert "**-0." in clear.render("markdown", "differences")
+    write(here / "s.py", "def broken(problem):\n    raise ValueError")
+    assert (
+        "the only solver" in sb.compare(run({**config, "solvers": ["omp", "s.py:broken"]})).verdict
+    )
     twins = sb.compare(run({**config, "solvers": ["omp", {"omp": {"name": "twin"}}]}))
     assert twins.verdict.startswith("There is no clear winner")
     assert "**" not in twins.render("markdown", "differences")

@@ -71,6 +71,12 @@ def test_several_folders(run):
     assert [path.name for path in sb.plot(a, b, kinds="profile")] == ["combined-profile.png"]
 
 
+def test_a_value_that_one_folder_sweeps_and_another_fixes(run):
+    swept = run(lasso_config(lam_ratio=None, grid={"lam_ratio": [0.5, 0.2]}), out="a")
+    rows = sb.compare(swept, run(lasso_config(solvers="fista"), out="b")).tables["pivot"].records()
+    assert [(row["lam_ratio"], bool(row["fista"])) for row in rows] == [(0.5, False), (0.2, True)]
+
+
 def test_means_and_paired_differences(run):
     results = run(
         {

@@ -63,7 +63,7 @@ _ALONG_A_PATH: dict[str, Any] = {
 KINDS = [
     Kind(
         "lasso",
-        "minimise ½‖Ax - y‖² + λ‖x‖₁, also by groups and for several tasks",
+        "minimise ½‖Ax - y‖² + λ‖x‖₁",
         builder(Squared),
         SOLVERS,
         cases=f"{__name__}.cases:lasso_cases",
@@ -71,7 +71,7 @@ KINDS = [
     ),
     Kind(
         "logistic",
-        "minimise Σ ln(1 + exp(-yᵢaᵢx)) + λ‖x‖₁, also by groups",
+        "minimise Σ ln(1 + exp(-yᵢaᵢx)) + λ‖x‖₁",
         builder(Logistic),
         LOGISTIC_SOLVERS,
         cases=f"{__name__}.cases:logistic_cases",

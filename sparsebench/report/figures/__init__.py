@@ -49,7 +49,7 @@ def figures_of(kind: Kind) -> dict[str, str]:
 
 
 def default_figures(collection: Collection) -> list[str]:
-    names = list(collection.kind.figures)
+    names = [*collection.kind.figures, "logged"]
     if "convergence" not in names:
         return names
     is_sweep = max(sweep_lengths(collection).values(), default=0) >= _LEAST_SWEPT

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from sparsebench.core.curve import LOGGED
 from sparsebench.core.targets import target_name
@@ -56,23 +56,12 @@ def spans_decades(collection: Collection, x: str) -> bool:
 def finish_axes(axes: Any, logarithmic: bool, x: str, y: str) -> None:
     if logarithmic:
         axes.set_xscale("log", nonpositive="mask")
-        axes.xaxis.set_minor_formatter(NullFormatter())
-        _show_whole_decades(axes.get_xlim(), axes.set_xlim, 10)
     else:
         axes.set_xlim(left=0)
         axes.xaxis.set_major_locator(
-            MaxNLocator(5, integer=x == "iteration", steps=[1, 2, 2.5, 5, 10])
+            MaxNLocator("auto", integer=x == "iteration", steps=[1, 2, 2.5, 5, 10])
         )
-    if axes.get_yscale() == "log":
-        _show_whole_decades(axes.get_ylim(), axes.set_ylim, 100)
     axes.set(xlabel=name_of(x), ylabel=text(name_of(y)))
-
-
-def _show_whole_decades(limits: tuple[float, float], set_limits: Any, least_span: float) -> None:
-    """So that a short axis has labels."""
-    low, high = limits
-    if 0 < low < high < least_span * low:
-        set_limits(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
 
 
 def curves(collection: Collection, x: str, y: str) -> Pages:

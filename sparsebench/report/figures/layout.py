@@ -10,8 +10,15 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextToPath
-from matplotlib.ticker import FuncFormatter, LogFormatterSciNotation, NullFormatter, NullLocator
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogFormatterSciNotation,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+)
 
+from sparsebench.core.errors import InputError
 from sparsebench.report.figures.style import Page, power_of_ten, text
 from sparsebench.report.look import Look
 
@@ -26,8 +33,9 @@ _MOST_LINES = 5  # of a title or a legend's entry
 _PANEL_WIDTH, _LONE_PANEL_WIDTH = 3.5, 5.2
 _NARROWEST_PANEL, _NARROWEST_OF_MANY = 2.1, 1.6
 # In units of the font's size.
-_TICKS_AND_LABEL, _LEGEND_KEY, _LINE_HEIGHT = 6.0, 4.6, 1.7
+_TICKS_AND_LABEL, _LEGEND_KEY, _LINE_HEIGHT, _LEAST_PANEL_HEIGHT = 6.0, 4.6, 1.7, 9.0
 _BESIDE_A_COLOUR_BAR = 0.75  # of the room for a title
+_SHORT_LOG_AXIS = 12  # its ends' ratio, under which 1, 3, 10 may be too few ticks
 _POINTS_PER_INCH = 72
 _MEASURER = TextToPath()
 
@@ -97,9 +105,13 @@ def finish(figure: Figure, look: Look, across: int = 1, notes: Sequence[str] = (
             _label_powers(axis, is_our_font=not (look.font or look.style))
     rows = math.ceil(len(plots) / across)
     lines = _add_legend(figure, notes) + rows * (title_lines - 1)
-    figure.set_size_inches(
-        width, look.height or height + lines * _LINE_HEIGHT * size / _POINTS_PER_INCH
-    )
+    added = lines * _LINE_HEIGHT * size / _POINTS_PER_INCH
+    least = added + rows * _LEAST_PANEL_HEIGHT * size / _POINTS_PER_INCH
+    if look.height is not None and look.height < least:
+        raise InputError(
+            f"this figure needs a height of {least:.1f} inches; give it that, or show fewer cells"
+        )
+    figure.set_size_inches(width, look.height or height + added)
 
 
 def _set_limits(axes: Any, look: Look) -> None:
@@ -115,11 +127,14 @@ def _label_powers(axis: Any, is_our_font: bool) -> None:
     ):
         return
     low, high = sorted(axis.get_view_interval())
-    if high > 10 * low:  # then the powers of ten are labels enough
-        axis.set_minor_formatter(NullFormatter())
-        axis.set_minor_locator(NullLocator())
-        if is_our_font:
-            axis.set_major_formatter(FuncFormatter(power_of_ten))
+    axis.set_minor_locator(NullLocator())
+    if math.floor(math.log10(high)) <= math.ceil(math.log10(low)):  # under two powers of ten
+        is_short = high < _SHORT_LOG_AXIS * low
+        axis.set_major_locator(MaxNLocator(3) if is_short else LogLocator(subs=(1, 3)))
+        is_plain = low >= 1e-4 and high < 1e6
+        axis.set_major_formatter("{x:g}" if is_plain else FuncFormatter(power_of_ten))
+    elif is_our_font:
+        axis.set_major_formatter(FuncFormatter(power_of_ten))
 
 
 def _points_wide(line: str, size_setting: str) -> float:

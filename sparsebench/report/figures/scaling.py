@@ -20,11 +20,14 @@ _COSTS = "time", "iterations", "memory"
 _LOG_FROM_RATIO = 8  # of the greatest value to the least
 _MOST_TICKS, _MOST_COMMITS_NAMED = 6, 12
 _ABOVE = 0.97  # where misses are marked, in the panel's height
+_HEADROOM = 0.2
 _MISSES_APART = 0.035
 
 
 def _costs(series: Series, cost: str, target: float) -> list[float]:
-    """Each run's; infinite where it missed the target."""
+    """Each run's; infinite where it missed the target, and NaN if it did not take part."""
+    if series.worst.status == "skipped":
+        return [math.nan]
     if cost == "memory":
         return [run.values.get("memory_mb", math.inf) for run in series.runs]
     column = "seconds" if cost == "time" else "iteration"
@@ -46,7 +49,7 @@ def _draw_costs(
 ) -> None:
     """The median in a band from least to greatest. A miss is a cross along the top."""
     middle, least, greatest = (np.array([f(c) for c in costs]) for f in (median, min, max))
-    is_missed = ~np.isfinite(middle)
+    is_missed = np.isinf(middle)
     thinned = {**style, "markevery": 1 + len(x) // 40}
     axes.plot(x, np.where(is_missed, np.nan, middle), gid=name, **thinned)
     band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
@@ -58,20 +61,38 @@ def _draw_costs(
         where = axes.get_xaxis_transform()
         axes.plot(across, [height] * len(across), transform=where, color=style["color"], **cross)
         axes.update_datalim([(value, 1.0) for value in across], updatey=False)
-        axes.margins(y=0.2)
+
+
+def _has_misses(axes: Any) -> bool:
+    return any(line.get_marker() == "x" for line in axes.lines)
 
 
 def _explain_marks(axes: Any) -> None:
-    if any(line.get_marker() == "x" for line in axes.lines):
+    if _has_misses(axes):
         axes.plot([], [], "x", color=BLACK, markersize=6, gid="not reached")
 
 
-def _scale_costs(axes: Any) -> None:
-    low, high = axes.dataLim.intervaly
-    if 0 < _LOG_FROM_RATIO * low < high < math.inf:
+def _all_costs(collection: Collection, cost: str) -> dict[str, list[float]]:
+    """Each series' median in each cell."""
+    found: dict[str, list[float]] = {}
+    for cell in collection.cells:
+        for label, series in cell.series.items():
+            found.setdefault(label, []).append(median(_costs(series, cost, collection.targets[-1])))
+    return found
+
+
+def _scale_costs(axes: Any, everywhere: dict[str, list[float]]) -> None:
+    """All the panels are logarithmic, or none. Misses get room of their own above the curves."""
+    known = [cost for costs in everywhere.values() for cost in costs if math.isfinite(cost)]
+    is_log = bool(known) and 0 < _LOG_FROM_RATIO * min(known) < max(known)
+    if is_log and np.isfinite(axes.dataLim.intervaly).all():
         axes.set_yscale("log")
     else:
         axes.set_ylim(bottom=0)
+    if _has_misses(axes):
+        low, high = axes.get_ylim()
+        is_log = axes.get_yscale() == "log"
+        axes.set_ylim(top=high * ((high / low) ** _HEADROOM if is_log else 1 + _HEADROOM))
 
 
 def _scale_key(axes: Any, values: list[float]) -> None:
@@ -101,6 +122,8 @@ def scaling(collection: Collection) -> Pages:
         return iter(())
     cost = one_of("y", collection.look.y or "time", _COSTS)
     styles, target = line_styles(collection), collection.targets[-1]
+    everywhere = _all_costs(collection, cost)
+    taking_part = {label for label, costs in everywhere.items() if not np.isnan(costs).all()}
 
     def panel(axes: Any, item: tuple[str, dict[str, Line]]) -> None:
         title, lines = item
@@ -109,9 +132,10 @@ def scaling(collection: Collection) -> Pages:
             # A solver that does not have this key is a level to compare with.
             points = [(x, line[0][1]) for x in values] if line[0][0] is None else line
             costs = [_costs(series, cost, target) for _, series in points]
+            name += " (skipped)" * (line[0][1].label not in taking_part)
             _draw_costs(axes, [x for x, _ in points], costs, name, rank, styles[line[0][1].label])
         _scale_key(axes, values)
-        _scale_costs(axes)
+        _scale_costs(axes, everywhere)
         _explain_marks(axes)
         across = collection.look.labels.get(key) or axis_label(key)
         axes.set(title=text(title), xlabel=text(across), ylabel=_cost_label(collection, cost))
@@ -124,6 +148,7 @@ def history(collection: Collection) -> Pages:
     """The iterations and the time to the target at each commit; a ring marks a change."""
     folders, target = in_commit_order(collection.folders), collection.targets[-1]
     styles, names = line_styles(collection), commit_names(folders)
+    everywhere = {cost: _all_costs(collection, cost) for cost in ("iterations", "time")}
     first_labels: dict[str, str] = {}  # so that a solver has one style at all the commits
 
     def panel(axes: Any, item: tuple[Cell, str]) -> None:
@@ -147,7 +172,7 @@ def history(collection: Collection) -> Pages:
         ticks = sorted({*named, *(place for place, _ in changed)})
         axes.set_xticks(ticks, [text(names[place]) for place in ticks], rotation=60, ha="right")
         axes.margins(0.08, 0.15)
-        _scale_costs(axes)
+        _scale_costs(axes, everywhere[cost])
         _explain_marks(axes)
         axes.set(title=text(collection.title_of(cell)), xlabel="commit")
         axes.set_ylabel(_cost_label(collection, cost))
