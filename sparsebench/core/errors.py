@@ -1,6 +1,10 @@
 """The exceptions and warnings that reach users."""
 
+import os
 from collections.abc import Collection, Iterable
+
+_LEAST_LIKENESS = 0.75  # as of two letters swapped in four
+_SHORTEST_STEM = 3  # such as `lam` of `lambda`
 
 
 class InputError(ValueError):
@@ -36,7 +40,12 @@ def nearest(name: object, choices: Iterable[str]) -> str | None:
     import difflib
 
     known = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(str(name).lower(), known, n=1)
+    word = str(name).lower()
+    matches = difflib.get_close_matches(word, known, n=1, cutoff=_LEAST_LIKENESS) or [
+        choice
+        for choice in known
+        if len(os.path.commonprefix([word, choice])) >= _SHORTEST_STEM or set(word) == set(choice)
+    ]
     return known[matches[0]] if matches else None
 
 

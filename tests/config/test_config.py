@@ -237,3 +237,23 @@ def test_a_range_is_rounded_for_a_parameter_that_takes_whole_numbers():
     }
     experiment = api.read_experiment(lasso_config(grid=grid, lam_ratio=None))
     assert [axis.values for axis in experiment.axes] == [[200, 394, 775, 1524, 3000], [1, 1.5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("loss", None),
+        ("alpha", None),
+        ("sigma", None),
+        ("gird", "grid"),
+        ("lambda", "lam"),
+        ("plot", "plots"),
+    ],
+)
+def test_only_a_near_name_is_suggested(read, name, meant):
+    with pytest.raises(sb.InputError, match=f"did you mean '{meant}'" if meant else "choose from"):
+        read(f"{GOOD}\n{name}: 1")
+
+
+def test_tabs_between_words_and_short_numbers():
+    assert yaml_file.parse("a:\t.5e3\t# half\n1: '.5e3'", "")[0] == {"a": 500, "1": ".5e3"}
