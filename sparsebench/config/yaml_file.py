@@ -1,4 +1,8 @@
-"""Read YAML by version 1.2's rules, remembering each key's line. It builds plain values only."""
+"""Read YAML by version 1.2's rules, remembering each key's line. It builds plain values only.
+
+PyYAML does the parsing. ruamel.yaml would do more, but its compiled parser refuses `[mine.py:f]`, and
+its other one refuses a tab before a comment and takes seconds over a long list of points.
+"""
 
 import re
 from collections.abc import Iterator

@@ -143,8 +143,10 @@ def digest(path: Path) -> str:
 
 
 def cache_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "sparsebench"
-    return Path(os.environ.get("SPARSEBENCH_CACHE") or base).expanduser()
+    from platformdirs import user_cache_dir
+
+    chosen = os.environ.get("SPARSEBENCH_CACHE") or user_cache_dir("sparsebench", appauthor=False)
+    return Path(chosen).expanduser()
 
 
 @contextlib.contextmanager

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import os
 import platform
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,13 @@ _SPEED_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NUMBA_DISABLE_JIT",
 _SOURCES = ("core", "kernels", "problems", "datasets", "config", "execution", "store")
 
 
-def _installed() -> dict[str, str]:
-    """Versions by distribution, from folder names: `importlib.metadata` is 50 times slower."""
-    versions: dict[str, str] = {}
-    for folder in sys.path:
-        with contextlib.suppress(OSError):
-            for entry in os.listdir(folder or "."):
-                if found := re.fullmatch(r"([^-]+)-([^-]+)(-.*)?\.(dist|egg)-info", entry):
-                    versions.setdefault(found[1].lower(), found[2])
-    return versions
+def _version_of(library: str) -> str | None:
+    from importlib import metadata
+
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None
 
 
 def _cpu() -> str:
@@ -46,12 +43,11 @@ def _code_digest() -> str:
 
 def describe() -> dict[str, Any]:
     """A cached curve is reused only while all of this is unchanged."""
-    versions = _installed()
     return {
         "versions": {
             "sparsebench": sparsebench.__version__,
             "python": platform.python_version(),
-            **{name: versions.get(name.replace("-", "_")) for name in _LIBRARIES},
+            **{name: _version_of(name) for name in _LIBRARIES},
         },
         "code": _code_digest(),
         "cpu": _cpu(),
