@@ -48,7 +48,7 @@ class Member:
 
     def outline(self) -> Outline:
         declared = [name for key in self._choices for name in names_in(key)]
-        return Outline(0, list(dict.fromkeys([*declared, *self._keywords])), [], {})
+        return Outline(False, list(dict.fromkeys([*declared, *self._keywords])), [], {})
 
     def check(self, name: str, value: Any) -> Any:
         """benchopt states no types, so a value is held to the kind of those that are declared."""

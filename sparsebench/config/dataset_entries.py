@@ -61,7 +61,7 @@ def existing_file(name: str, folder: Path) -> Path:
 
 def _source(source: str, what: Any, folder: Path, inspector: Inspector) -> DatasetSpec:
     def spec(label: str, what: Any, reader: Callable[..., Any]) -> DatasetSpec:
-        return DatasetSpec(label, source, what, reader, OwnSignature(lambda: reader, "reader"))
+        return DatasetSpec(label, source, what, reader, OwnSignature(lambda: reader))
 
     if source == "points":
         return spec("points", what, sources.read_points)

@@ -105,7 +105,7 @@ def _named_solver(
     signature: Signature
     if (proper := spelled(name, built_in)) in built_in:
         source = _placed(code.from_module(built_in[proper]), given, folder)
-        signature = OwnSignature(lambda: resolve(built_in[proper]), "solver")
+        signature = OwnSignature(lambda: resolve(built_in[proper]))
     elif (proper := spelled(name, theirs)) in theirs:
         signature, source = theirs[proper], _placed(theirs[proper].code, given, folder)
         if source.requirements is not None:

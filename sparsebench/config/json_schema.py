@@ -8,7 +8,6 @@ from sparsebench.config import registry
 from sparsebench.config.schema import BenchoptProblem, Config, Range
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import adapter_for, options_of
-from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
 from sparsebench.datasets.preprocess import Preprocess
 
@@ -16,10 +15,8 @@ _TEXT = {"type": "string"}
 _ENVIRONMENT = {"requirements": {"type": ["array", "string"], "items": _TEXT}, "python": _TEXT}
 
 
-def _properties(function: Callable[..., Any], supplied: int) -> dict[str, Any]:
-    return {
-        name: adapter_for(function, name).json_schema() for name in options_of(function, supplied)
-    }
+def _properties(function: Callable[..., Any]) -> dict[str, Any]:
+    return {name: adapter_for(function, name).json_schema() for name in options_of(function)}
 
 
 def _closed(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
@@ -45,7 +42,7 @@ def _dataset() -> dict[str, Any]:
         ("points", {"type": "array"}, sources.read_points),
         *(("synthetic", {"const": name}, make) for name, make in synthetic.GENERATORS.items()),
     ]
-    known = [_closed({key: what, **shared, **_properties(f, 1)}, [key]) for key, what, f in choices]
+    known = [_closed({key: what, **shared, **_properties(f)}, [key]) for key, what, f in choices]
     plugin = {"synthetic": {**_TEXT, "not": {"enum": list(synthetic.GENERATORS)}}}
     others = [
         {"type": "object", "properties": plugin, "required": ["synthetic"]},
@@ -59,7 +56,7 @@ def json_schema(figures: Iterable[str]) -> dict[str, Any]:
     solvers: dict[str, Any] = {}
     for kind in kinds.values():
         assert kind.build is not None
-        for name, shape in _properties(kind.build, 1).items():
+        for name, shape in _properties(kind.build).items():
             schema["$defs"].update(shape.pop("$defs", {}))
             shapes = schema["properties"].setdefault(name, {"anyOf": []})["anyOf"]
             shapes += [] if shape in shapes else [shape]
@@ -69,7 +66,7 @@ def json_schema(figures: Iterable[str]) -> dict[str, Any]:
                 name, {"type": ["object", "null"], "properties": {"name": _TEXT, **_ENVIRONMENT}}
             )
             entry.setdefault("description", (inspect.getdoc(solver) or "").partition("\n")[0])
-            entry["properties"].update(_properties(solver, traits_of(solver).supplied))
+            entry["properties"].update(_properties(solver))
     solver_entry = {
         "anyOf": [
             {"enum": list(solvers)},

@@ -22,7 +22,7 @@ def problem_entry(document: Document, inspector: Inspector) -> ProblemSpec:
         if (name := spelled(str(given), kinds)) in kinds:
             build = kinds[name].build
             assert build is not None
-            return ProblemSpec(kinds[name], name, OwnSignature(lambda: build, "problem"))
+            return ProblemSpec(kinds[name], name, OwnSignature(lambda: build))
         source, name = code.plug_in(name, "problem", registry.PROBLEM_GROUP, kinds, document.folder)
         signature = inspector.signature(source, "problem")
     # Without its folder, so that results from several places can be compared.

@@ -147,7 +147,7 @@ def _check_size(document: Document, experiment: Experiment) -> None:
         fixed = [
             dataset.label
             for dataset in experiment.datasets
-            if not (dataset.source == "synthetic" and dataset.signature.outline().supplied)
+            if not (dataset.source == "synthetic" and dataset.signature.outline().is_random)
             and not isinstance(dataset.test, float)
         ]
         if experiment.trials > 1 and fixed:

@@ -11,8 +11,8 @@ from sparsebench.core.solver import traits_of
 
 
 class Outline(NamedTuple):
-    supplied: int  # how many leading arguments the runner passes
-    names: list[str]  # of the options that follow
+    is_random: bool  # whether it takes a random generator
+    names: list[str]  # of the options
     required: list[str]
     defaults: dict[str, Any]
     has_target: bool = True  # of a user's problem
@@ -57,22 +57,27 @@ class Inspector(Protocol):
 
 
 def leading_arguments(function: Callable[..., Any], role: str) -> int:
-    """A generator gets a seeded NumPy generator if its first parameter is `rng`."""
+    """How many the runner passes to a plug-in, before its options."""
     if role == "problem":
         return 1
     if role == "solver":
         return traits_of(function).supplied
-    return int(list(inspect.signature(function).parameters)[:1] == ["rng"])
+    return int(takes_rng(function))
+
+
+def takes_rng(function: Callable[..., Any]) -> bool:
+    return list(inspect.signature(function).parameters)[:1] == ["rng"]
 
 
 class OwnSignature:
     """Of a function in this process. It is loaded only once something is asked."""
 
-    def __init__(self, load: Callable[[], Callable[..., Any]], role: str) -> None:
+    def __init__(self, load: Callable[[], Callable[..., Any]], role: str | None = None) -> None:
+        """`role` says what a plug-in is for. Our own functions need none."""
         self._load, self._role = load, role
 
-    def _supplied(self) -> int:
-        return 1 if self._role == "reader" else leading_arguments(self._load(), self._role)
+    def _supplied(self) -> int | None:
+        return None if self._role is None else leading_arguments(self._load(), self._role)
 
     def outline(self) -> Outline:
         function, supplied = self._load(), self._supplied()
@@ -80,7 +85,7 @@ class OwnSignature:
         defaults = {name: o.default for name, o in options.items() if o.default is not o.empty}
         required = missing_options(function, {}, supplied)
         has_target = bool(getattr(function, "has_target", True))
-        return Outline(supplied, list(options), required, defaults, has_target)
+        return Outline(takes_rng(function), list(options), required, defaults, has_target)
 
     def check(self, name: str, value: Any) -> Any:
         return check_option(self._load(), name, value, self._supplied())
@@ -90,7 +95,7 @@ class UnknownSignature:
     """Of a program, or of a function in another environment, which checks its own options."""
 
     def outline(self) -> Outline:
-        return Outline(1, [], [], {})
+        return Outline(False, [], [], {})
 
     def check(self, name: str, value: Any) -> Any:
         return value

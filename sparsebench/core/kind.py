@@ -79,7 +79,7 @@ def require_problem_class(own: Any) -> None:
 
 
 def _instance_of(own: Callable[..., Any], data: Data, parameters: Parameters) -> Problem:
-    checked = check_options(own, parameters) if parameters else {}
+    checked = check_options(own, parameters, supplied=1) if parameters else {}
     try:
         problem = own(data, **checked)
     except Exception as error:

@@ -27,9 +27,17 @@ class OptionError(InputError):
 
 
 @functools.cache
-def options_of(function: Callable[..., Any], supplied: int = 1) -> dict[str, inspect.Parameter]:
-    """The parameters that follow the first `supplied` ones."""
-    return dict(list(inspect.signature(function).parameters.items())[supplied:])
+def options_of(
+    function: Callable[..., Any], supplied: int | None = None
+) -> dict[str, inspect.Parameter]:
+    """Its keyword-only parameters.
+
+    A plug-in need not mark them so. Its options are all that follow the `supplied` arguments.
+    """
+    parameters = list(inspect.signature(function).parameters.values())
+    if supplied is None:
+        return {option.name: option for option in parameters if option.kind is option.KEYWORD_ONLY}
+    return {option.name: option for option in parameters[supplied:]}
 
 
 @functools.cache
@@ -46,7 +54,9 @@ def adapter_for(function: Callable[..., Any], name: str) -> Any:
     return TypeAdapter(hint, config=settings)
 
 
-def check_option(function: Callable[..., Any], name: str, value: Any, supplied: int = 1) -> Any:
+def check_option(
+    function: Callable[..., Any], name: str, value: Any, supplied: int | None = None
+) -> Any:
     """The value converted to the annotated type."""
     from pydantic import ValidationError
 
@@ -71,13 +81,13 @@ def check_option(function: Callable[..., Any], name: str, value: Any, supplied: 
 
 
 def check_options(
-    function: Callable[..., Any], values: Mapping[str, Any], supplied: int = 1
+    function: Callable[..., Any], values: Mapping[str, Any], supplied: int | None = None
 ) -> dict[str, Any]:
     return {name: check_option(function, name, value, supplied) for name, value in values.items()}
 
 
 def missing_options(
-    function: Callable[..., Any], given: Mapping[str, Any], supplied: int = 1
+    function: Callable[..., Any], given: Mapping[str, Any], supplied: int | None = None
 ) -> list[str]:
     return [
         name

@@ -29,13 +29,15 @@ from sparsebench.datasets.labels import Label, against_the_rest
 BUILTIN = ("breast-cancer", "diabetes", "digits", "iris", "wine")
 
 
-def read_named(request: Request, label: Label | None = None, features: Count | None = None) -> Data:
+def read_named(
+    request: Request, *, label: Label | None = None, features: Count | None = None
+) -> Data:
     """A set from the LIBSVM collection."""
     options = libsvm.Options(features, None, label, named.catalogue()[request.what].features)
     return libsvm.read_dataset(named.locate(request.what), options)
 
 
-def read_builtin(request: Request, label: Label | None = None) -> Data:
+def read_builtin(request: Request, *, label: Label | None = None) -> Data:
     """Real data that scikit-learn carries."""
     from sklearn import datasets
 
@@ -52,6 +54,7 @@ def read_points(request: Request) -> Data:
 
 def read_file(
     request: Request,
+    *,
     format: formats.Format | None = None,
     target: Column | list[Column] | None = None,
     columns: list[Column] | None = None,

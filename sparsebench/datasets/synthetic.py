@@ -61,7 +61,7 @@ def _with_noise(rng: Generator, A: Matrix, truth: Array, clean: Array, snr: floa
 
 
 def gaussian(
-    rng: Generator, n: Count = 100, p: Count = 200, k: Natural | None = None, snr: Positive = 3.0
+    rng: Generator, *, n: Count = 100, p: Count = 200, k: Natural | None = None, snr: Positive = 3.0
 ) -> Data:
     """Independent normal entries; k normal coefficients (a tenth of min(n, p)); ‖Ax‖/‖e‖ ≈ snr."""
     return _regression(rng, _normal(rng, p, n).T, k, snr)
@@ -69,6 +69,7 @@ def gaussian(
 
 def correlated(
     rng: Generator,
+    *,
     n: Count = 100,
     p: Count = 200,
     rho: Correlation = 0.6,
@@ -81,6 +82,7 @@ def correlated(
 
 def grouped(
     rng: Generator,
+    *,
     n: Count = 100,
     p: Count = 200,
     size: Count = 5,
@@ -97,6 +99,7 @@ def grouped(
 
 def multitask(
     rng: Generator,
+    *,
     n: Count = 100,
     p: Count = 200,
     tasks: Count = 10,
@@ -114,6 +117,7 @@ def multitask(
 
 def two_classes(
     rng: Generator,
+    *,
     n: Count = 100,
     p: Count = 200,
     size: Count = 1,
@@ -123,12 +127,13 @@ def two_classes(
     share: Annotated[float, Interval(gt=0, lt=1)] = 0.5,
 ) -> Data:
     """As `grouped`, but y is +1 on the `share` of rows where it was largest, and else -1."""
-    data = grouped(rng, n, p, size, rho, k, snr)
+    data = grouped(rng, n=n, p=p, size=size, rho=rho, k=k, snr=snr)
     return Data(data.A, np.where(data.target > np.quantile(data.target, 1 - share), 1.0, -1.0))
 
 
 def sparse_text(
     rng: Generator,
+    *,
     n: Count = 1000,
     p: Count = 10_000,
     density: Fraction = 0.005,
@@ -151,6 +156,7 @@ def sparse_text(
 
 def sparse_signal(
     rng: Generator,
+    *,
     n: Count = 30,
     p: Count = 50,
     k: Natural = 5,
@@ -172,6 +178,7 @@ def sparse_signal(
 
 def noisy_arc(
     rng: Generator,
+    *,
     m: Count = 50,
     degrees: Positive = 180.0,
     noise: NonNegative = 0.1,
@@ -192,22 +199,24 @@ def noisy_arc(
     return Data(center + offsets + noise * shifts, truth=np.array([*center, radius]))
 
 
-def plane_cloud(rng: Generator, m: Count = 100) -> Data:
+def plane_cloud(rng: Generator, *, m: Count = 100) -> Data:
     """m plane points, each coordinate 3 N(0, 1) + 5 U[0, 1)."""
     return Data(3 * _normal(rng, m, 2) + 5 * rng.random((m, 2)))
 
 
-def gaussian_cloud(rng: Generator, m: Count = 1000, d: Count = 2) -> Data:
+def gaussian_cloud(rng: Generator, *, m: Count = 1000, d: Count = 2) -> Data:
     """m standard normal points in d dimensions."""
     return Data(_normal(rng, m, d))
 
 
-def heavy_tailed(rng: Generator, m: Count = 1000, d: Count = 2, df: Positive = 3.0) -> Data:
+def heavy_tailed(rng: Generator, *, m: Count = 1000, d: Count = 2, df: Positive = 3.0) -> Data:
     """m points from the multivariate Student distribution with df degrees of freedom."""
     return Data(_normal(rng, m, d) / np.sqrt(rng.chisquare(df, (m, 1)) / df))
 
 
-def thin_shell(rng: Generator, m: Count = 1000, d: Count = 2, thickness: Fraction = 0.001) -> Data:
+def thin_shell(
+    rng: Generator, *, m: Count = 1000, d: Count = 2, thickness: Fraction = 0.001
+) -> Data:
     """m points just inside the unit sphere, so that nearly all are almost on the boundary."""
     points = _normal(rng, m, d)
     return Data(points * ((1 - thickness * rng.random(m)) / column_norms(points.T))[:, None])

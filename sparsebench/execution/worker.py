@@ -86,7 +86,7 @@ class Handler:
         signature = OwnSignature(lambda: function, "generator")
         options = {name: signature.check(name, value) for name, value in options.items()}
         self.plug_ins.restore()
-        leading = [np.random.default_rng(int(seed, 16))][: signature.outline().supplied]
+        leading = [np.random.default_rng(int(seed, 16))] if signature.outline().is_random else []
         data = sources.checked(function(*leading, **options), has_target)
         with contextlib.closing(DataWriter(Path(file))) as writer:
             return Message({"layout": writer.add(data)})

@@ -30,7 +30,7 @@ _FOLD_TOL = 1e-6  # of the objective at zero; held-out errors are far noisier th
 _LOG = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     """The keys that `fit` has beyond a config's."""
 
@@ -48,11 +48,11 @@ class Selection(NamedTuple):
 
 
 def fit(request: Request) -> Answer:
-    own_keys = tuple(options_of(Plan, 0))
+    own_keys = tuple(options_of(Plan))
     document = request.document({"intercept": True, "standardize": True}, own_keys)
     with document.at():
         given = {key: document.values.pop(key) for key in own_keys if key in document.values}
-        how = Plan(**check_options(Plan, given, 0))
+        how = Plan(**check_options(Plan, given))
     has_lam = bool(document.values.keys() & {"lam", "lam_ratio"})
     if not has_lam:
         document.values["lam"] = 0.0  # stands in until one is chosen

@@ -10,14 +10,13 @@ from sparsebench.config.text import describe_value
 from sparsebench.core.errors import InputError
 from sparsebench.core.imports import resolve
 from sparsebench.core.parameters import options_of
-from sparsebench.core.solver import traits_of
 from sparsebench.datasets import sources, synthetic
 from sparsebench.execution.plug_ins import PlugIns
 from sparsebench.report.figures import figures_of
 from sparsebench.report.table import Table
 
 
-def _parameters(function: Callable[..., Any], supplied: int) -> str:
+def _parameters(function: Callable[..., Any], supplied: int | None = None) -> str:
     return ", ".join(
         name if option.default in (option.empty, None) else f"{name}={_default(option.default)}"
         for name, option in options_of(function, supplied).items()
@@ -32,7 +31,7 @@ def _summary(function: Callable[..., Any]) -> str:
     return (inspect.getdoc(function) or "").partition("\n")[0]
 
 
-def _described(function: Callable[..., Any], supplied: int) -> list[str]:
+def _described(function: Callable[..., Any], supplied: int | None = None) -> list[str]:
     return [_parameters(function, supplied), _summary(function)]
 
 
@@ -58,10 +57,10 @@ def _by_problem(references: dict[str, dict[str, str]]) -> dict[tuple[str, str], 
 
 def catalogue_tables() -> list[Table]:
     kinds = registry.kinds()
-    problems = [[k.name, _parameters(k.build, 1), k.summary] for k in kinds.values() if k.build]
+    problems = [[k.name, _parameters(k.build), k.summary] for k in kinds.values() if k.build]
     problems += _plug_ins(registry.PROBLEM_GROUP, "problem")
     solvers = [
-        [name, used_by, *_described(resolve(reference), traits_of(resolve(reference)).supplied)]
+        [name, used_by, *_described(resolve(reference))]
         for (name, reference), used_by in _by_problem(
             {n: dict(k.solvers) for n, k in kinds.items()}
         ).items()
@@ -69,14 +68,11 @@ def catalogue_tables() -> list[Table]:
     installed = _plug_ins(registry.SOLVER_GROUP, "solver")
     solvers += [[name, "plug-in", *rest] for name, *rest in installed]
     datasets = [
-        ["libsvm: NAME", *_described(sources.read_named, 1)],
-        ["file: PATH", *_described(sources.read_file, 1)],
-        [f"builtin: {' | '.join(sources.BUILTIN)}", *_described(sources.read_builtin, 1)],
-        ["points: ROWS", *_described(sources.read_points, 1)],
-        *(
-            [f"synthetic: {name}", *_described(make, 1)]
-            for name, make in synthetic.GENERATORS.items()
-        ),
+        ["libsvm: NAME", *_described(sources.read_named)],
+        ["file: PATH", *_described(sources.read_file)],
+        [f"builtin: {' | '.join(sources.BUILTIN)}", *_described(sources.read_builtin)],
+        ["points: ROWS", *_described(sources.read_points)],
+        *([f"synthetic: {name}", *_described(make)] for name, make in synthetic.GENERATORS.items()),
         *(
             [f"synthetic: {name}", *rest]
             for name, *rest in _plug_ins(registry.DATASET_GROUP, "generator")

@@ -30,6 +30,7 @@ _ELIMINATE_EVERY = 10
 @stops_itself
 def frank_wolfe(
     problem: Ellipsoid,
+    *,
     start: Start = "kumar-yildirim",
     update: Update = "rank-one",
     elimination: bool = True,
@@ -41,6 +42,7 @@ def frank_wolfe(
 @stops_itself
 def wolfe_atwood(
     problem: Ellipsoid,
+    *,
     start: Start = "kumar-yildirim",
     update: Update = "rank-one",
     elimination: bool = True,

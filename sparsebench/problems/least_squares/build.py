@@ -32,6 +32,7 @@ Start = (
 
 def build_model(
     data: Data,
+    *,
     model: str,
     start: Start,
     jacobian: str | None = None,
@@ -62,6 +63,7 @@ def _predictors(data: Data) -> Array:
 
 def build_circle(
     data: Data,
+    *,
     start: tuple[float, float, float] | None = None,
     loss: LossName = "linear",
     loss_scale: Positive | None = None,

@@ -14,7 +14,7 @@ from sparsebench.problems.least_squares.undamped import follow
 
 @supports("loss")
 @stops_itself
-def gauss_newton(problem: LeastSquares, step: Positive = 1.0) -> Iterator[Array]:
+def gauss_newton(problem: LeastSquares, *, step: Positive = 1.0) -> Iterator[Array]:
     """Undamped steps to the minimum of the linear model."""
     undamped = np.zeros(problem.size)
     return follow(

@@ -18,7 +18,7 @@ def _safe_step(point: Point) -> float:
 
 @supports("loss")
 @stops_itself
-def gradient_descent(problem: LeastSquares, step: Positive | None = None) -> Iterator[Array]:
+def gradient_descent(problem: LeastSquares, *, step: Positive | None = None) -> Iterator[Array]:
     """A fixed `step`. By default 1/‖J‖₂² at the start, halved for good whenever it goes uphill."""
     gamma = step
 
@@ -43,7 +43,7 @@ def _descends(problem: LeastSquares, here: Point, step: Array) -> bool:
 
 @supports("loss")
 @stops_itself
-def barzilai_borwein(problem: LeastSquares, step: Positive | None = None) -> Iterator[Array]:
+def barzilai_borwein(problem: LeastSquares, *, step: Positive | None = None) -> Iterator[Array]:
     """γ = |ΔpᵀΔg| / ‖Δg‖² after a first `step`, which by default is 1/‖J‖₂²."""
     last: tuple[Array, Array] | None = None
 

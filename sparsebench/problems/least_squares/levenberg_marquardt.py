@@ -216,7 +216,7 @@ def refit(problem: LeastSquares, start: Array) -> Array:
 @supports("bounds", "loss")
 @stops_itself
 def levenberg_marquardt(
-    problem: LeastSquares, geodesic: bool = True
+    problem: LeastSquares, *, geodesic: bool = True
 ) -> Generator[Array, None, Scores]:
     """A trust region with variable projection and a secant term, retried if it ends badly."""
     search = _Search(problem, geodesic)

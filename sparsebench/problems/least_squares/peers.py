@@ -17,7 +17,7 @@ _TIGHTEST = 1e-15
 @supports("bounds", "loss")
 @callback
 def scipy(
-    problem: LeastSquares, record: Record, method: Literal["lm", "trf", "dogbox"] | None = None
+    problem: LeastSquares, record: Record, *, method: Literal["lm", "trf", "dogbox"] | None = None
 ) -> None:
     """SciPy at its tightest tolerances; an iteration is an evaluation that lowers the cost.
 

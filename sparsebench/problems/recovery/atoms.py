@@ -93,7 +93,7 @@ def _by_gram(search: Shared, A: Columns, fit: Partial, size: int) -> tuple[int, 
         is_near = np.int32(abs(c[j]) >= level)
         count, only = np.int32(count + is_near), np.int32(only + is_near * np.int32(j))
     if count == 1:
-        return only, _exact_correlation(search, A, fit, size, only)
+        return int(only), _exact_correlation(search, A, fit, size, int(only))
     best, correlation = 0, 0.0
     for j in range(len(c)):
         if abs(c[j]) >= level:
@@ -113,7 +113,7 @@ def _rough_correlations(search: Shared, fit: Partial, size: int) -> tuple[float,
         b, wb = _weighted_row(search, fit, t + 1, size)
         d, wd = _weighted_row(search, fit, t + 2, size)
         e, we = _weighted_row(search, fit, t + 3, size)
-        weight += abs(wa) + abs(wb) + abs(wd) + abs(we)
+        weight += float(abs(wa) + abs(wb) + abs(wd) + abs(we))
         if t == 0:
             for j in range(len(c)):
                 c[j] = start[j] - wa * a[j] - wb * b[j] - wd * d[j] - we * e[j]

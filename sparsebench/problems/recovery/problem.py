@@ -163,6 +163,7 @@ def for_solver(solver: str, values: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def build(
     data: Data,
+    *,
     eps: NonNegative | None = None,
     k: Natural | None = None,
     lam: NonNegative | None = None,

@@ -21,7 +21,7 @@ from sparsebench.problems.regression.problem import Regression
 
 @requires("celer")
 @tolerances
-def celer(problem: Regression, budget: int, p0: int = 10) -> Array:
+def celer(problem: Regression, budget: int, *, p0: int = 10) -> Array:
     """Celer's proximal Newton method (Massias et al. 2020), at ever tighter tolerances."""
     from celer import LogisticRegression
 
@@ -33,7 +33,7 @@ def celer(problem: Regression, budget: int, p0: int = 10) -> Array:
 @requires("skglm")
 @supports("intercept", "penalty_weights", "l2", "positive", "standardize", "groups")
 @tolerances
-def skglm(problem: Regression, budget: int, p0: int = 10) -> Array:
+def skglm(problem: Regression, budget: int, *, p0: int = 10) -> Array:
     """skglm's proximal Newton method (Bertrand et al. 2022), at ever tighter tolerances."""
     from skglm import GeneralizedLinearEstimator, datafits, solvers
 

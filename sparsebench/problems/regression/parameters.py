@@ -63,6 +63,7 @@ def _signs(y: Any, classes: Any) -> Any:
 def builder(loss: type[Loss]) -> Callable[..., Regression]:
     def build(
         data: Data,
+        *,
         lam: NonNegative | None = None,
         lam_ratio: NonNegative | None = None,
         intercept: bool = False,
@@ -87,6 +88,7 @@ def builder(loss: type[Loss]) -> Callable[..., Regression]:
 def path_builder(loss: type[Loss]) -> Callable[..., RegressionPath]:
     def build(
         data: Data,
+        *,
         lams: Annotated[list[NonNegative], MinLen(1)] | None = None,
         num: Count = GRID_POINTS,
         lam_min_ratio: Fraction | None = None,

@@ -96,7 +96,7 @@ def celer_groups(problem: Regression) -> list[Any]:
 @requires("celer")
 @supports("intercept", "penalty_weights", "l2", "positive", "standardize", "x0", "groups", "tasks")
 @tolerances
-def celer(problem: Regression, budget: int, prune: bool = True, p0: int = 10) -> Array:
+def celer(problem: Regression, budget: int, *, prune: bool = True, p0: int = 10) -> Array:
     """Celer (Massias, Gramfort & Salmon 2018), at ever tighter tolerances."""
     import celer
 
@@ -148,7 +148,7 @@ def skglm_tolerance(problem: Regression, budget: int) -> float:
     "intercept", "weights", "penalty_weights", "l2", "positive", "standardize", "groups", "tasks"
 )
 @tolerances
-def skglm(problem: Regression, budget: int, p0: int = 10) -> Array:
+def skglm(problem: Regression, budget: int, *, p0: int = 10) -> Array:
     """skglm (Bertrand et al. 2022), at ever tighter tolerances."""
     from skglm import GeneralizedLinearEstimator, MultiTaskLasso, datafits, solvers
 
@@ -172,7 +172,7 @@ def skglm(problem: Regression, budget: int, p0: int = 10) -> Array:
 @requires("sklearn.linear_model")
 @supports("intercept", "weights", "l2", "positive", "x0", "tasks")
 @tolerances
-def sklearn(problem: Regression, budget: int, precompute: bool = False) -> Array:
+def sklearn(problem: Regression, budget: int, *, precompute: bool = False) -> Array:
     """scikit-learn's coordinate descent, on AᵀA if `precompute`, at ever tighter tolerances."""
     from sklearn.linear_model import ElasticNet, MultiTaskElasticNet
 

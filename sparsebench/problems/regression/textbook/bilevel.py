@@ -136,6 +136,7 @@ def _require_the_papers_problem(problem: Regression) -> None:
 def bilevel(
     problem: Regression,
     record: Record,
+    *,
     memory: Count = 10,
     screening: bool = True,
     form: Form = "auto",
@@ -157,7 +158,9 @@ def bilevel(
 
 
 @supports(*_ON_ALL_COLUMNS)
-def bilevel_gd(problem: Regression, step: Positive = 0.25, form: Form = "auto") -> Iterator[Array]:
+def bilevel_gd(
+    problem: Regression, *, step: Positive = 0.25, form: Form = "auto"
+) -> Iterator[Array]:
     """Fixed gradient steps on the smooth bilevel function; near a solution ‖∇²f‖ ≤ 4."""
     _require_the_papers_problem(problem)
     if problem.lam >= problem.lam_max():

@@ -19,6 +19,7 @@ from sparsebench.problems.regression.textbook.ridge import Ridge
 
 def irls(
     problem: Regression,
+    *,
     method: Literal["exact", "cg"] = "exact",
     cg_steps: Count = 10,
     smoothing: Positive = 1e-16,

@@ -130,7 +130,7 @@ def _proximal_step(problem: Regression, step: float) -> Callable[[Array], Array]
 
 
 @supports(*FEATURES)
-def ista(problem: Regression, step: Positive = 1.0) -> Iterator[Array]:
+def ista(problem: Regression, *, step: Positive = 1.0) -> Iterator[Array]:
     """Iterative soft thresholding; `step` is a multiple of 1/‖A‖₂²."""
     problem = own_copy(problem)
     proximal_step, x = _proximal_step(problem, step), problem.start()
@@ -140,7 +140,7 @@ def ista(problem: Regression, step: Positive = 1.0) -> Iterator[Array]:
 
 
 @supports(*FEATURES)
-def fista(problem: Regression, step: Positive = 1.0, restart: bool = True) -> Iterator[Array]:
+def fista(problem: Regression, *, step: Positive = 1.0, restart: bool = True) -> Iterator[Array]:
     """ISTA with momentum, dropped whenever it points uphill if `restart` is set."""
     problem = own_copy(problem)
     proximal_step = _proximal_step(problem, step)
