@@ -1,10 +1,9 @@
 """The exceptions and warnings that reach users."""
 
-import os
 from collections.abc import Collection, Iterable
 
 _LEAST_LIKENESS = 0.75  # as of two letters swapped in four
-_SHORTEST_STEM = 3  # such as `lam` of `lambda`
+_STEM = 3  # letters, such as `lam` of `lambda`
 
 
 class InputError(ValueError):
@@ -41,10 +40,11 @@ def nearest(name: object, choices: Iterable[str]) -> str | None:
 
     known = {choice.lower(): choice for choice in choices}
     word = str(name).lower()
+    stem = word[:_STEM]
     matches = difflib.get_close_matches(word, known, n=1, cutoff=_LEAST_LIKENESS) or [
         choice
         for choice in known
-        if len(os.path.commonprefix([word, choice])) >= _SHORTEST_STEM or set(word) == set(choice)
+        if (len(stem) == _STEM and choice.startswith(stem)) or set(word) == set(choice)
     ]
     return known[matches[0]] if matches else None
 
