@@ -21,7 +21,10 @@ _WORTH_A_THREAD = 1e6  # nanoseconds of work; waking a thread can take a fifth o
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    # Some packages, such as SCS, bring a BLAS of their own that was built without threads.
+    loaded = ThreadpoolController().select(user_api="blas")
+    threaded = [pool for pool in loaded.info() if pool.get("threading_layer") != "disabled"]
+    return loaded.select(filepath=[pool["filepath"] for pool in threaded])
 
 
 def _limit_this_thread() -> None:

@@ -62,3 +62,11 @@ def test_the_lasso_on_two_threads(shape, order, monkeypatch):
         x = sb.lasso(np.asarray(A, order=order), y, 0.002 * lam_max).x
     assert max(parts) == 2
     assert relative_gap(A, y, 0.002 * lam_max, x) <= 1.01e-8
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_another_packages_serial_blas_does_not_stop_threading():
+    pytest.importorskip("scs")
+    threads._blas.cache_clear()
+    with threadpool_limits(2), threads.borrowed() as available:
+        assert available == 2
