@@ -23,6 +23,7 @@ SUITES = (
     "runner",
     "textbook",
     "scale",
+    "startup",
 )
 
 OUT.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """Timing and printing for the suites."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -56,6 +57,29 @@ def command(*words, **options):
     return subprocess.run(words, check=True, capture_output=True, text=True, **options).stdout
 
 
+def process(*words, **options):
+    """A command's time, its peak memory without any workers', and what it printed."""
+    start = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options
+    ) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, words
+    return duration(time.perf_counter() - start), f"{usage.ru_maxrss / 1e3:.0f} MB", output
+
+
+def write_grid(folder, cells):
+    """c.yaml: a grid of small Lasso problems."""
+    grid = {
+        "lam_ratio": {"from": 0.05, "to": 0.9, "num": cells // 20},
+        "dataset.n": {"from": 21, "to": 40},
+    }
+    dataset = {"synthetic": "gaussian", "p": 60}
+    config = {"problem": "lasso", "dataset": dataset, "solvers": "lars", "grid": grid}
+    (folder / "c.yaml").write_text(json.dumps(config))
+
+
 def in_numpy_1(module, argument):
     """The JSON that `module --adelie` prints in adelie's own environment, if that can be built."""
     try:
@@ -73,6 +97,16 @@ def lasso_entries(*names):
     experiment = api.read_experiment(LASSO_CONFIG)
     entries = zip(experiment.datasets, experiment.resolved["dataset"], strict=True)
     return [entry for spec, entry in entries if not names or spec.label in names]
+
+
+def name_of(entry):
+    return api.read_experiment(LASSO_CONFIG, [f"dataset={json.dumps(entry)}"]).datasets[0].label
+
+
+def generated(generator, n, p, **parameters):
+    """A synthetic dataset's entry, named for its shape."""
+    name = f"{n:,} × {p:,}" + (f", {parameters['tasks']} tasks" if "tasks" in parameters else "")
+    return {"name": name, "synthetic": generator, "n": n, "p": p, **parameters}
 
 
 def load(entries):

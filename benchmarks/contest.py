@@ -16,8 +16,6 @@ import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 import sparsebench as sb
 from benchmarks.common import in_numpy_1, note, race, show, versus
 from sparsebench.core.solver import import_requirements, traits_of
@@ -75,26 +73,6 @@ def cell_for(labels, problem, ours, peers):
         call_of(ours, problem),
         {name: call for name, call in calls.items() if call},
         lambda x: problem.score(x)["objective"] <= (1 + TARGET) * least,
-    )
-
-
-def path_cell(labels, problem, ours, paths):
-    lams = problem.lam_max() * np.geomspace(1, 0.01, 100)
-
-    def objectives(X):
-        everything = problem.penalty.everything
-        losses = [problem.loss.fit(z).value for z in (problem.A @ X.T).T]
-        return losses + lams * [problem.penalty.weighted_norm(x, everything) for x in X]
-
-    def call(path):
-        return lambda budget: path(problem, lams, 10.0**-budget)
-
-    limits = (1 + TARGET) * objectives(ours(problem, lams, 1e-11))
-    return Cell(
-        labels,
-        call(ours),
-        {name: call(path) for name, path in paths.items()},
-        lambda X: len(X) == len(lams) and (objectives(X) <= limits).all(),
     )
 
 

@@ -1,77 +1,76 @@
-"""`lasso_path` over 100 values of λ, and `lars_path`, against the peers' paths."""
+"""Paths of 100 values of λ, raced as experiments, and `lars_path`, against the peers' paths."""
 
 import importlib.util
+import json
+import math
 
 import numpy as np
-from scipy import sparse
 from sklearn import linear_model
 
 import sparsebench as sb
-from benchmarks import contest
-from benchmarks.common import lasso_datasets, race, show, versus
+from benchmarks import contest, families
+from benchmarks.common import (
+    HERE,
+    OUT,
+    lasso_datasets,
+    lasso_entries,
+    name_of,
+    note,
+    race,
+    show,
+    versus,
+)
 from benchmarks.configs import lasso_peers
-from sparsebench.problems.regression.peers import writable
+from sparsebench.report.collection import Collection
 from sparsebench.report.table import duration
 
-
-def celer_path(problem, lams, tol):
-    import celer
-
-    A, y = writable(problem.A), problem.y.copy()
-    return celer.celer_path(A, y, "lasso", alphas=lams / len(y), tol=tol, prune=True, max_iter=100)[
-        1
-    ].T
-
-
-def sklearn_path(problem, lams, tol):
-    A, y = writable(problem.A), problem.y.copy()
-    A = A.toarray(order="F") if sparse.issparse(A) and A.shape[1] < 1000 else A
-    return linear_model.lasso_path(
-        A, y, alphas=lams / len(y), tol=tol, max_iter=10**5, copy_X=False
-    )[1].T
-
-
-def spams_knots(A, y, lam):
-    import spams
-
-    signal = np.asfortranarray(y[:, None])
-    most = 3 * min(A.shape) + 50
-    path = spams.lasso(
-        signal, D=A, lambda1=lam, mode=2, numThreads=1, return_reg_path=True, max_length_path=most
-    )[1]
-    return path[:, : np.flatnonzero(path.any(axis=0))[-1] + 1].T
-
-
-def spams_path(problem, lams, tol):
-    """SPAMS gives knots without their λ, which one active column's correlation recovers."""
-    if sparse.issparse(problem.A):
-        raise sb.Skip("needs dense data")
-    A, y = writable(problem.A), problem.y.copy()
-    knots = spams_knots(A, y, lams[-1])
-    used = np.flatnonzero(knots.any(axis=0))
-    block, values = A[:, used], knots[:, used]
-    at = np.abs(y @ block - values @ (block.T @ block)).max(axis=1)
-    X = np.zeros((len(lams), A.shape[1]))
-    for j, column in zip(used, values.T, strict=True):
-        X[:, j] = np.interp(-lams, -at, column)
-    return X
-
-
+CONFIG = HERE / "configs" / "paths.yaml"
 PEERS = {
-    "scikit-learn": ("sklearn", sklearn_path),
-    "glmnet": ("glmnet", lasso_peers.glmnet_path),
-    "SPAMS": ("spams", spams_path),
-    "Celer": ("celer", celer_path),
+    "glmnet": "path_peers.py:glmnet",
+    "adelie": {"path_peers.py:adelie": {"requirements": ["adelie", "numpy<2"]}},
+    "scikit-learn": "sklearn",
+    "SPAMS": "path_peers.py:spams",
+    "Celer": "celer",
 }
+# A run's limit covers its calls at every tolerance, so it is this many times the best single call.
+PATIENCE = 10
+SHORTEST, LONGEST = 1.5, 20.0  # seconds
+STEADY = 0.2  # seconds; a quicker finalist is timed again, three times
 
 
-def cells(with_adelie):
-    known = {"adelie": ("adelie", lasso_peers.adelie_path)} if with_adelie else PEERS
-    paths = {
-        name: path for name, (module, path) in known.items() if importlib.util.find_spec(module)
-    }
-    for name, A, y in lasso_datasets():
-        yield contest.path_cell(("", name), contest.posed(A, y, 1), lasso_peers.our_path, paths)
+def time_of(solver, settings, seconds, repeats=1):
+    """The solver's time to the target; infinite if it missed."""
+    given = {**settings, "solvers": [solver], "stop.seconds": seconds, "repeats": repeats}
+    overrides = [f"{key}={json.dumps(value)}" for key, value in given.items()]
+    results = sb.run(CONFIG, out=OUT / "paths", set=overrides, force=True, plot=False)
+    for run in results.failures:
+        note("  failed:", solver, run.message)
+    (series,) = Collection([results]).cells[0].series.values()
+    return series.typical_time(contest.TARGET)
+
+
+def outcome(settings, peers):
+    times = {}
+    for name in peers:
+        limit = np.clip(PATIENCE * min(times.values(), default=math.inf), SHORTEST, LONGEST)
+        times[name] = time_of(PEERS[name], settings, float(limit))
+    fastest = min(times, key=times.get)
+    if times[fastest] < STEADY:
+        times[fastest] = time_of(PEERS[fastest], settings, LONGEST, repeats=3)
+    mine = time_of("working-set", settings, LONGEST, repeats=3 if times[fastest] < STEADY else 1)
+    note(settings, mine, times)
+    return contest.Outcome(mine, times[fastest], fastest if math.isfinite(times[fastest]) else "")
+
+
+def races():
+    """The labels, the settings and the peers of each."""
+    for entry in lasso_entries():
+        yield ("Lasso", name_of(entry)), {"dataset": entry}, PEERS
+    for entry in families.logistic_entries():
+        settings = {"problem": "logistic-path", "dataset": entry}
+        yield ("Logistic", name_of(entry)), settings, ["adelie", "glmnet", "Celer"]
+    for entry, size in families.GROUPED:
+        yield ("Groups", name_of(entry)), {"dataset": entry, "groups": size}, ["adelie", "Celer"]
 
 
 def lars_rows():
@@ -84,7 +83,7 @@ def lars_rows():
             ),
         }
         if importlib.util.find_spec("spams"):
-            calls["spams"] = lambda A=A, y=y, lam=lam: spams_knots(A, y, lam)
+            calls["spams"] = lambda A=A, y=y, lam=lam: lasso_peers.spams_knots(A, y, lam)
         times = race(calls)
         spams = versus(times["ours"], times["spams"])[1:] if "spams" in times else ["", ""]
         yield [
@@ -96,8 +95,9 @@ def lars_rows():
 
 
 def main():
-    outcomes = contest.against_all("benchmarks.paths", cells)
-    contest.show_table("A path of 100 λ down to 0.01", ["data"], outcomes, "")
+    outcomes = {labels: outcome(settings, peers) for labels, settings, peers in races()}
+    for family in "Lasso", "Logistic", "Groups":
+        contest.show_table(f"{family}: 100 λ down to 0.01", ["data"], outcomes, family)
     columns = ["data", "ours", "scikit-learn", "ratio", "SPAMS", "ratio"]
     show("Every knot down to 0.01", columns, list(lars_rows()))
 

@@ -1,20 +1,23 @@
-"""Time and memory at one size and at ten times it, and the cost of starting up."""
+"""Time and memory at one size and at ten times it."""
 
 import json
-import os
-import subprocess
+import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.common import CLI, command, show
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import CLI, HERE, process, show, write_grid
+from sparsebench.datasets.synthetic import correlated, noisy_arc, two_classes
 from sparsebench.report.table import duration
 
 # Prints the call's time, and the memory it took as a multiple of its input's.
 CALL = """
 import time, tracemalloc, numpy as np, sparsebench as sb
 from sparsebench.datasets.synthetic import *
+from sparsebench.estimators import LassoCV, SparseLogisticRegressionCV
 data = {make}
 A, y = data.A, data.y
 lam = 0 if y is None else abs(A.T @ y).max()
@@ -66,6 +69,14 @@ CALLS = [
         "sb.lasso_path(A, y, lam * np.geomspace(1, 0.02, 50))",
         3000,
     ),
+    ("LassoCV, n × 300", "correlated(R, n={}, p=300)", "LassoCV().fit(A, y)", 20_000),
+    ("LassoCV, 300 × p", "correlated(R, n=300, p={})", "LassoCV(eps=0.02).fit(A, y)", 4000),
+    (
+        "SparseLogisticRegressionCV, n × 100",
+        "two_classes(R, n={}, p=100)",
+        "SparseLogisticRegressionCV().fit(A, y)",
+        4000,
+    ),
     ("lars_path, 100 × p", "correlated(R, n=100, p={})", "sb.lars_path(A, y)", 3000),
     ("omp, 300 × p", "sparse_signal(R, n=300, p={}, k=30)", "sb.omp(A, y, k=30)", 10_000),
     (
@@ -89,35 +100,33 @@ FAMILIES = {
     "grouped": {"problem": "lasso", "groups": 5},
     "multitask": {"problem": "lasso"},
 }
-START = """
-import time, numpy as np
-start = time.perf_counter()
-import sparsebench as sb
-A = np.asfortranarray(np.random.default_rng(0).standard_normal((200, 500)))
-{}
-print(time.perf_counter() - start)
-"""
-FIRST_CALLS = {
-    "lasso": "sb.lasso(A, A[:, 0] + A[::-1, 1], 5)",
-    "logistic": "sb.logistic(A, A[:, 0] > A[::-1, 1], 2)",
-    "lasso with groups": "sb.lasso(A, A[:, 0] + A[::-1, 1], 5, groups=5)",
-    "lars_path": "sb.lars_path(A, A[:, 0])",
-    "omp": "sb.omp(A, A[:, 0], k=3)",
-    "fit_circle": "sb.fit_circle(A[:, :2])",
-    "mvee": "sb.mvee(A[:, :3])",
+SQUARE_ROOT = HERE.parent / "configs" / "square-root.yaml"
+TASKS = {
+    "fit lasso, 40 columns of CSV": ("fit lasso table.csv --target y", 20_000),
+    "fit logistic, the same": ("fit logistic classes.csv --target y", 4000),
+    "fit circle": ("fit circle points.csv", 100_000),
+    "run, with held-out rows": ("run held-out.yaml --no-plot", 20_000),
+    "run, a path": ("run path.yaml --no-plot", 20_000),
+    "run, a class of the user's": (f"run {SQUARE_ROOT} --no-plot --set dataset.n={{n}}", 200),
 }
 
 
-def process(*words, **options):
-    """A command's time, its peak memory without any workers', and what it printed."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    return duration(time.perf_counter() - start), f"{usage.ru_maxrss / 1e3:.0f} MB", output
+def write_inputs(folder, words, n):
+    """The file of n rows that a command of TASKS names."""
+    rng = np.random.default_rng(3)
+    for name in words:
+        if name == "points.csv":
+            pd.DataFrame(noisy_arc(rng, m=n).A, columns=["x", "y"]).to_csv(
+                folder / name, index=False
+            )
+        elif name.endswith(".csv"):
+            data = (correlated if name == "table.csv" else two_classes)(rng, n=n, p=40)
+            table = pd.DataFrame(data.A).add_prefix("v").assign(y=data.y)
+            table.to_csv(folder / name, index=False, float_format="%.6g")
+    dataset = {"synthetic": "correlated", "n": n, "p": 200}
+    held_out = {"problem": "lasso", "lam_ratio": 0.02, "dataset": {**dataset, "test": 0.2}}
+    (folder / "held-out.yaml").write_text(json.dumps(held_out))
+    (folder / "path.yaml").write_text(json.dumps({"problem": "lasso-path", "dataset": dataset}))
 
 
 rows = []
@@ -150,17 +159,7 @@ steps = {
 rows = [[name] for name in steps]
 for cells in (1000, 10_000):
     with tempfile.TemporaryDirectory() as folder:
-        grid = {
-            "lam_ratio": {"from": 0.05, "to": 0.9, "num": cells // 20},
-            "dataset.n": {"from": 21, "to": 40},
-        }
-        config = {
-            "problem": "lasso",
-            "dataset": {"synthetic": "gaussian", "p": 60},
-            "solvers": "lars",
-            "grid": grid,
-        }
-        (Path(folder) / "c.yaml").write_text(json.dumps(config))
+        write_grid(Path(folder), cells)
         for row, words in zip(rows, steps.values(), strict=True):
             row += process(*CLI, *words, cwd=folder)[:2]
 show("Commands at scale", ["command", "1,000 cells", "memory", "10,000 cells", "memory"], rows)
@@ -181,16 +180,14 @@ for generator, parameters in FAMILIES.items():
 show("`run` on 200 columns", ["data", "5,000 rows", "memory", "50,000 rows", "memory"], rows)
 
 rows = []
-for name, call in FIRST_CALLS.items():
-    with tempfile.TemporaryDirectory() as folder:
-        fresh = {**os.environ, "NUMBA_CACHE_DIR": folder}
-        first, *later = (
-            float(command(sys.executable, "-c", START.format(call), env=fresh)) for _ in range(4)
-        )
-    rows.append([name, duration(first), duration(min(later))])
-show(
-    "Starting up",
-    ["call", "first ever, compiling", "first in a later process"],
-    rows,
-    "Imports included.",
-)
+for label, (words, size) in TASKS.items():
+    rows.append([label, f"{size:,}"])
+    for n in size, 10 * size:
+        with tempfile.TemporaryDirectory() as folder:
+            sized = words.format(n=n).split()
+            write_inputs(Path(folder), sized, n)
+            for _ in range(1 + (n == size)):  # the first may compile
+                shutil.rmtree(Path(folder) / "results", ignore_errors=True)
+                found = process(*CLI, *sized, cwd=folder)[:2]
+        rows[-1] += found
+show("Other commands", ["command", "rows", "time", "memory", "time at 10×", "memory"], rows)

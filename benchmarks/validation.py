@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn import linear_model, model_selection
 
 from benchmarks import contest
-from benchmarks.common import load
+from benchmarks.common import generated, load
 from benchmarks.configs import lasso_peers
 from sparsebench import estimators
 from sparsebench.problems.regression.losses import Logistic, Squared
@@ -22,10 +22,6 @@ from sparsebench.problems.regression.options import Options, pose
 DEFAULT_TOL = 1e-7  # glmnet's and adelie's
 TABLES = Path(os.environ["SPARSEBENCH_DATA"]).parent / "tables"
 STANDARD = {"preprocess": "standardize"}
-
-
-def generated(generator, n, p, **parameters):
-    return {"name": f"{n:,} × {p:,}", "synthetic": generator, "n": n, "p": p, **parameters}
 
 
 SQUARED = [

@@ -51,11 +51,6 @@ def ours(problem, budget):
     return solve(problem.A, problem.y, problem.lam, tol=10.0**-budget, **options_of(problem)).x
 
 
-def our_path(problem, lams, tol):
-    solve = sb.logistic_path if is_logistic(problem) else sb.lasso_path
-    return solve(problem.A, problem.y, lams, tol=tol, **options_of(problem)).x
-
-
 @sb.requires("sklearn.linear_model")
 @sb.supports("intercept")
 @ladder
@@ -94,6 +89,17 @@ def spams(problem):
     A, y = centred(problem)
     y = np.asfortranarray(y[:, None].copy())
     yield spams.lasso(y, D=A, lambda1=problem.lam, mode=2, numThreads=threads()).toarray().ravel()
+
+
+def spams_knots(A, y, lam):
+    import spams
+
+    signal = np.asfortranarray(y[:, None])
+    most = 3 * min(A.shape) + 50
+    path = spams.lasso(
+        signal, D=A, lambda1=lam, mode=2, numThreads=1, return_reg_path=True, max_length_path=most
+    )[1]
+    return path[:, : np.flatnonzero(path.any(axis=0))[-1] + 1].T
 
 
 def glmnet_path(problem, lams, tol, ridge=0.0, factors=None, with_intercepts=False):
