@@ -20,6 +20,8 @@ from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.select import largest
 
 NOT_DEFINITE = -1
+_SPARE_PIVOTS, _PIVOTS_PER_COORDINATE = 100, 10  # a limit, in case rounding makes the method cycle
+_LEAST_GAIN = 0.5  # a step that leaves more of the imbalance has only rounding left to remove
 
 
 class Factor(NamedTuple):
@@ -100,7 +102,7 @@ def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor
     moved, shifts = np.empty(count, np.int64), np.empty(count)
     before = np.empty(count)
     block, last_imbalance = 8 + size // 8, np.inf
-    for _ in range(100 + 10 * count):
+    for _ in range(_SPARE_PIVOTS + _PIVOTS_PER_COORDINATE * count):
         for j in range(count):
             signs[j] = 0.0
         for a in range(size - 1, -1, -1):
@@ -120,7 +122,7 @@ def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor
                 grown += 1
             imbalance = max(imbalance, abs(c[j] - ridge * x[j] - thresholds[j] * signs[j]))
         entering = largest(excess, block, 0.0)
-        if not len(entering) and (imbalance <= goal or imbalance > 0.5 * last_imbalance):
+        if not len(entering) and (imbalance <= goal or imbalance > _LEAST_GAIN * last_imbalance):
             break
         last_imbalance = np.inf if len(entering) else imbalance
         for j in entering:

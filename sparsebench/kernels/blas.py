@@ -23,6 +23,8 @@ _single, _double = fortran.by_reference(np.float32), fortran.by_reference(np.flo
 _data = fortran.address_of
 
 _N, _T, _L, _R, _V = (ord(letter) for letter in "NTLRV")
+_EIGEN_WORK = 34  # per row: dsyev is quickest with its block size, 32, and 2 more
+_TILE_ROWS = 16
 
 
 @helper
@@ -85,7 +87,7 @@ def factorise(a: Array) -> bool:
 @helper
 def eigen(a: Array, values: Array) -> None:
     """From a's upper triangle, its eigenvalues in ascending order; its rows become the vectors."""
-    work, info = np.empty(34 * len(a)), np.zeros(1, np.int32)
+    work, info = np.empty(_EIGEN_WORK * len(a)), np.zeros(1, np.int32)
     _dsyev(
         _char(_V), _char(_L), _int(len(a)), _data(a), _int(_pitch(a)), _data(values), _data(work),
         _int(len(work)), _data(info),
@@ -96,9 +98,9 @@ def eigen(a: Array, values: Array) -> None:
 def mirror(a: Array, start: int) -> None:
     """Copy the upper triangle's columns from `start` on to the lower, in tiles that stay cached."""
     size = a.shape[0]
-    for top in range(0, size, 16):
+    for top in range(0, size, _TILE_ROWS):
         for j in range(max(top, start), size):
-            for i in range(top, min(top + 16, j)):
+            for i in range(top, min(top + _TILE_ROWS, j)):
                 a[j, i] = a[i, j]
 
 

@@ -20,6 +20,7 @@ _LEAST_EIGENVALUE = 1e-6  # next to the greatest; raising one only shortens step
 _ROUNDING_MARGIN = 1e4
 _POWER_STEPS, _POWER_MARGIN = 30, 1.1
 _NEWTON_STEPS = 50
+_LAST_STEP = 1e-9  # of a block's norm; Newton's next would be lost in rounding
 
 
 class Blocks(NamedTuple):
@@ -87,7 +88,7 @@ def _best_norm(
             slope += squares[a] * inverse**3 * (values[a] + ridge)
         step = total * (math.sqrt(total) - 1) / slope  # Newton's, on 1/√total, which is concave
         h += step
-        if abs(step) <= 1e-9 * h:
+        if abs(step) <= _LAST_STEP * h:
             break
     return h
 

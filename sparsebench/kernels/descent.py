@@ -22,6 +22,8 @@ from sparsebench.kernels.jit import helper, jit
 _FULL_SWEEP_EVERY = 4  # the sweeps between pass over zeros that are far from entering
 _PATIENCE = 8  # sweeps before the rate of progress is trusted
 LIVE = 0.9  # a zero whose correlation is above this share of its threshold is in every sweep
+_LEAST_DIGITS = 0.1  # counted as gained, so that the pace is finite
+_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # of Knuth's MMIX generator
 
 
 class L1(NamedTuple):
@@ -99,7 +101,7 @@ stop_at_zero = by_type(STOPS)
 def _shuffle(order: Array, count: int, state: np.uint64) -> np.uint64:
     """Fisher-Yates with a linear congruential generator, so every run takes the same order."""
     for i in range(count - 1, 0, -1):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        state = state * np.uint64(_MULTIPLIER) + np.uint64(_INCREMENT)
         j = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
         order[i], order[j] = order[j], order[i]
     return state
@@ -124,7 +126,7 @@ def accelerate(
         state = _shuffle(order, count, state)
         worst, live = sweep(penalty, A, c, x, image, order[:count])
         first, best = max(first, worst), min(best, worst)
-        pace = made / max(math.log10(first / best), 0.1) if best > 0 else 1.0
+        pace = made / max(math.log10(first / best), _LEAST_DIGITS) if best > 0 else 1.0
         reached = worst <= (enough if made >= least_sweeps else goal)
         if reached and full:
             return True, made, pace

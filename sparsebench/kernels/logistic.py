@@ -13,6 +13,7 @@ from sparsebench.kernels.jit import anywhere, jit
 
 _LN_2 = math.log(2)
 _LEAST_EXPONENT = -700.0  # exp is still a normal number here
+_NEARLY_ONE = 1 - 2e-16  # a probability p for which ln(1 - p) is still finite
 _BIAS, _FRACTION_BITS = 1023, 52  # of a double
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
 _ATANH_SERIES = tuple(2 / k for k in range(1, 20, 2))
@@ -80,6 +81,6 @@ def divergence(weights: Array | None, losses: Array, r: Array, shrink: float) ->
     for i in range(len(r)):
         weight = 1.0 if weights is None else weights[i]
         wrong = shrink * abs(r[i]) / weight if weight > 0 else 0.0
-        wrong = wrong if wrong < 1 - 2e-16 else 1 - 2e-16
+        wrong = wrong if wrong < _NEARLY_ONE else _NEARLY_ONE
         total += weight * wrong * log_shrink + (1 - wrong) * (weight * _log1p(-wrong) + losses[i])
     return total

@@ -20,6 +20,7 @@ _MOST_STEPS = 20  # at one λ
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
 _SHIFT = 1e-10  # of its diagonal
 _INNER_ACCURACY = 0.02  # of the violation at the step's start
+_FINEST_INNER = 0.3  # of the goal, which leaves room for the quadratic model's error
 _LONGEST_LEAP = 2.0  # of a prediction, next to the step before it
 _BAND_ROWS = 1024
 _INTERCEPT_STEPS = 8
@@ -125,7 +126,8 @@ def follow(rows: Rows, at_one: L1, stops: Array, X: Array, losses: Array, R: Arr
                 _renew(rows, fit[2], G, means)
                 factor, is_stale = Factor(factor.R, factor.support, 0), False
             X[stop, size] += vectors.dot(means, x)
-            found = pivot(G, penalty, c, x, max(0.3 * goal, _INNER_ACCURACY * violation), factor)
+            inner_goal = max(_FINEST_INNER * goal, _INNER_ACCURACY * violation)
+            found = pivot(G, penalty, c, x, inner_goal, factor)
             if found == NOT_DEFINITE:
                 return stop - 2
             factor = Factor(factor.R, factor.support, found)

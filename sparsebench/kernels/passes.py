@@ -14,6 +14,7 @@ from sparsebench.kernels.columns import Csc
 from sparsebench.kernels.jit import helper, jit
 
 _TILE_ROWS = 32  # of a row-major matrix, which stay cached while each column is taken from them
+_CACHE_LINE = 8  # doubles
 
 
 @helper
@@ -126,7 +127,7 @@ def times_by_rows(stored: Array, shifts: Array | None, which: Array, x: Array) -
         spread[used[t]] += values[t]
     for i in range(n):
         row, total = stored[i], 0.0
-        if 8 * len(used) > p:  # every cache line is read anyway
+        if _CACHE_LINE * len(used) > p:  # every cache line is read anyway
             for j in range(p):
                 total += (row[j] - _shift(shifts, j)) * spread[j]
         else:
@@ -145,7 +146,7 @@ def correlate_by_rows(stored: Array, shifts: Array | None, which: Array, r: Arra
         e, f, g = min(top + 1, n - 1), min(top + 2, n - 1), min(top + 3, n - 1)
         a, b, c, d = stored[top], stored[e], stored[f], stored[g]
         ra, rb, rc, rd = r[top], r[e] * (top + 1 < n), r[f] * (top + 2 < n), r[g] * (top + 3 < n)
-        if 8 * len(which) > p:
+        if _CACHE_LINE * len(which) > p:
             for j in range(p):
                 s = _shift(shifts, j)
                 whole[j] += ra * (a[j] - s) + rb * (b[j] - s) + rc * (c[j] - s) + rd * (d[j] - s)

@@ -6,6 +6,9 @@ from sparsebench.core.arrays import Array
 from sparsebench.kernels.jit import helper, jit, leaf
 
 _MAGNITUDE_BITS = 2**63 - 1
+_BLOCK = 64  # entries that are tested together, before any is looked at alone
+_BISECTIONS = 60  # more than a double has bits of precision
+_NEARLY_ALL = 0.9  # of the entries asked for; finding the rest would take more sweeps
 
 
 @leaf
@@ -27,8 +30,8 @@ def peak(values: Array) -> float:
 def position_of_peak(values: Array) -> int:
     """The first position of the largest magnitude."""
     top = peak(values)
-    for start in range(0, len(values), 64):
-        block = values[start : start + 64]
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
         if count_above(block, np.nextafter(top, -1.0)):
             for i in range(len(block)):
                 if abs(block[i]) == top:
@@ -51,14 +54,14 @@ def largest(values: Array, count: int, floor: float) -> Array:
     certain = count_above(values, floor)
     if certain > count:
         high, certain = peak(values), 0
-        for _ in range(60):
+        for _ in range(_BISECTIONS):
             level = 0.5 * (low + high)
             above = count_above(values, level)
             if above > count:
                 low = level
                 continue
             high, certain = level, above
-            if above >= 0.9 * count:
+            if above >= _NEARLY_ALL * count:
                 low = high
                 break
     spare = count - certain  # for ties, which bisection cannot separate

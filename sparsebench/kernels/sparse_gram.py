@@ -10,11 +10,13 @@ from sparsebench.kernels.columns import Csc
 from sparsebench.kernels.jit import jit
 
 _BAND_ENTRIES = 16_000
+_BAND_ENTRIES_PER_COLUMN = 16  # at least, since each band visits every column
 _STRIP_ROWS = 2048
 # Rough nanoseconds.
 _PASSING_COST = 0.9  # of an entry over a strip
 _VISIT_COST = 25  # of coming to a column in a band
 _SPREADING_COST = 1.5  # of an entry into a strip
+_ROW_COST, _ENTRY_COST, _PAIR_COST = 15.0, 3.5, 0.5  # when going by rows
 
 
 def _costs(A: Csc, n_rows: int, start: int) -> tuple[float, float, float]:
@@ -22,7 +24,8 @@ def _costs(A: Csc, n_rows: int, start: int) -> tuple[float, float, float]:
     size, lengths = len(A.starts), A.ends - A.starts
     old, new = float(lengths[:start].sum()), float(lengths[start:].sum())
     share = 1 - (old / (old + new or 1)) ** 2
-    by_rows = 15.0 * n_rows + (old + new) * (3.5 + 0.5 * share * (old + new) / n_rows)
+    per_entry = _ENTRY_COST + _PAIR_COST * share * (old + new) / n_rows
+    by_rows = _ROW_COST * n_rows + (old + new) * per_entry
     visit = _VISIT_COST * math.ceil(n_rows / _STRIP_ROWS)
     pass_old = _PASSING_COST * old + visit * start
     pass_new = _PASSING_COST * new + visit * (size - start)
@@ -103,7 +106,8 @@ def _extend_by_rows(A: Csc, n_rows: int, start: int, G: Array) -> None:
         entries += np.int64(A.ends[j] - A.starts[j])  # type: ignore[assignment]
         if j >= start:
             G[j, : j + 1] = 0.0
-    height = min(n_rows, 1 + n_rows * max(_BAND_ENTRIES, 16 * size) // max(entries, 1))
+    band_entries = max(_BAND_ENTRIES, _BAND_ENTRIES_PER_COLUMN * size)
+    height = min(n_rows, 1 + n_rows * band_entries // max(entries, 1))
     cursors, bounds = np.empty(size, np.uint64), np.empty(height + 1, np.uint64)
     for j in range(size):
         cursors[j] = A.starts[j]
