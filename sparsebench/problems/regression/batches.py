@@ -55,12 +55,14 @@ def of_logistic_loss(
     The batch may end short of the last stop, and is None if it has not reached a new one.
     """
     problem, members, penalty = work.problem, work.members, work.penalty
-    design, size = problem.design, len(members.columns)
+    design = problem.design
+    size = len(members.columns)
     assert isinstance(design, DenseDesign) and isinstance(work.evaluator, ByPasses)
     means = design.means_under(design.weights, members.columns)
-    design.gather(members.columns, means, None, columns := np.empty((size, design.n)))
+    columns = np.empty((size, design.n))
+    design.gather(members.columns, means, None, columns)
     weights = read_only(np.ones(design.n)) if design.weights is None else design.weights
-    X = np.empty((len(stops), size + 1))
+    X = np.empty((len(stops), size + 1))  # each row ends with the centred columns' intercept
     X[:2, :size] = problem.scaled(last_two.T, members.columns).T
     X[:2, size] = last_intercepts + last_two @ means
     thresholds = np.ones(size) * penalty.weights_of(members)
@@ -69,8 +71,10 @@ def of_logistic_loss(
     rows = logistic_path.Rows(columns, problem.y, weights, problem.intercept)
     if not (count := logistic_path.follow(rows, at_one, stops, X, losses, R)):
         return None
-    X, centred_intercepts = X[2 : 2 + count, :size], X[2 : 2 + count, size]
-    losses, R, stops = read_only(losses[:count]), read_only(R[:count]), stops[2 : 2 + count]
+    reached = slice(2, 2 + count)
+    stops = stops[reached]
+    X, centred_intercepts = X[reached, :size], X[reached, size]
+    losses, R = read_only(losses[:count]), read_only(R[:count])
     work.x = X[-1].copy()
     C = work.evaluator.arrive(problem.fit_at(members, work.x), R.T)
 
@@ -78,6 +82,5 @@ def of_logistic_loss(
         return logistic_path.divergences(weights, losses, R, shrinks)
 
     found = certify_many(losses.sum(axis=1), loss_gaps, penalty, stops, members, X, C)
-    return Batch(
-        X, centred_intercepts - means @ problem.in_data_units(X.T, members.columns), *found
-    )
+    intercepts = centred_intercepts - means @ problem.in_data_units(X.T, members.columns)
+    return Batch(X, intercepts, *found)

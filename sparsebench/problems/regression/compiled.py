@@ -18,6 +18,8 @@ from sparsebench.problems.regression.design import EVERY, Design, Index
 _DENSE_ENTRY_COST, _SPARSE_ENTRY_COST, _SPARSE_COLUMN_COST = 0.25, 0.5, 4.0
 _COLUMNS_PER_PASS = 16  # a dense Gram matrix of so many columns costs one pass over them
 _BAND_ROWS, _BAND_ENTRIES = 512, 50_000  # a band of rows has at least so many of each
+_CACHE_LINE = 8  # doubles, all read for the sake of one entry of a row-major matrix
+_CENTRING_ROUNDING = 1e-14  # of a squared norm, which is the least that centring can leave
 
 Combine = Callable[[list[Array]], Array]
 
@@ -179,7 +181,7 @@ class RowMajorDesign(DenseDesign):
         def of_rows(a: int, b: int) -> Array:
             return passes.times_by_rows(self.stored[a:b], self.shifts, which, x)
 
-        return self._shared(of_rows, self.n, min(8 * len(x) / self.p, 1.0), _joined)
+        return self._shared(of_rows, self.n, min(_CACHE_LINE * len(x) / self.p, 1.0), _joined)
 
     def _correlate(self, r: Array, columns: Index) -> Array:
         if r.ndim > 1:
@@ -189,7 +191,7 @@ class RowMajorDesign(DenseDesign):
         def of_rows(a: int, b: int) -> Array:
             return passes.correlate_by_rows(self.stored[a:b], self.shifts, which, r[a:b])
 
-        return self._shared(of_rows, self.n, min(8 * len(which) / self.p, 1.0), _total)
+        return self._shared(of_rows, self.n, min(_CACHE_LINE * len(which) / self.p, 1.0), _total)
 
 
 class SparseDesign(CompiledDesign):
@@ -229,7 +231,8 @@ class SparseDesign(CompiledDesign):
 
     def select(self, which: Array) -> CentredCsc:
         """These columns without a copy, which is right if they need no weights or scaling."""
-        whole, shifts = self.stored, 0.0 if self.shifts is None else self.shifts[which]
+        whole = self.stored
+        shifts = 0.0 if self.shifts is None else self.shifts[which]
         raw = Csc(
             whole.values, whole.rows, read_only(whole.starts[which]), read_only(whole.ends[which])
         )
@@ -245,7 +248,7 @@ class SparseDesign(CompiledDesign):
         if not self.centred:
             return np.zeros(len(which)), squares
         offsets = sums / np.sqrt(self.n if roots is None else roots @ roots)
-        return offsets, np.maximum(squares - offsets**2, 1e-14 * squares)
+        return offsets, np.maximum(squares - offsets**2, _CENTRING_ROUNDING * squares)
 
     def cost_of(self, columns: Array) -> float:
         return _SPARSE_ENTRY_COST * int(self.lengths(columns).sum())

@@ -26,7 +26,8 @@ from sparsebench.problems.regression.subsolvers.hessians import (
 _WORTH_BOUNDING = 100_000  # the cost of a pass
 _TASKS_PER_PASS = 5  # a dense product with so many costs as much as one with a vector
 _MOSTLY_ALL = 0.8  # past this share of the groups, a whole pass is as quick
-_GRAM_ROUNDING = 2e-15
+_GRAM_ENTRY_COST = 0.2  # in a product with AᵀA
+_GRAM_ROUNDING = 2e-15  # of an entry of AᵀA, relative to the two columns' norms
 _CENTRING_LOSS = 100  # a mean that is not large enough to be shifted still costs digits
 
 
@@ -79,19 +80,18 @@ class Evaluator(ABC):
 class ByPasses(Evaluator):
     """A column is read again only if its pressure may have passed λ since it was last read.
 
-    If r has moved to αr + d, then cⱼ is within ‖aⱼ‖‖d‖ of αcⱼ. These bounds add up in `_doubts`.
+    If r has moved to αr + d, then cⱼ is within ‖aⱼ‖‖d‖ of αcⱼ. These bounds add up in `_error_bounds`.
     Late in a solve r moves little, so most of A is left alone and the certificate is still exact.
     """
 
     def __init__(self, problem: Regression) -> None:
         super().__init__(problem)
-        tasks = problem.size // self.design.p
-        self.cost = self.design.pass_cost * (
-            tasks if self.design.sparse else max(tasks / _TASKS_PER_PASS, 1)
-        )
-        self._keeps_bounds = self.cost > _WORTH_BOUNDING
-        self._doubts = np.zeros(self.penalty.count)
         design = self.design
+        tasks = problem.size // design.p
+        passes = tasks if design.sparse else max(tasks / _TASKS_PER_PASS, 1)
+        self.cost = design.pass_cost * passes
+        self._keeps_bounds = self.cost > _WORTH_BOUNDING
+        self._error_bounds = np.zeros(self.penalty.count)
         self.fit = problem.loss.fit_at_zero()
         needs_moments = self._keeps_bounds or not design.is_plain
         self._set(design.survey(self.fit.r) if needs_moments else design.correlate(self.fit.r))
@@ -111,8 +111,8 @@ class ByPasses(Evaluator):
             fit = self.problem.fit_at(support, x)
         if self._keeps_bounds:
             old, new = map(self.problem.loss.unweighted, (self.fit.r, fit.r))
-            _drift(old.ravel(), new.ravel(), self._reaches, self.pressures, self._doubts)
-            self._doubts[support.groups] = math.inf
+            _drift(old.ravel(), new.ravel(), self._reaches, self.pressures, self._error_bounds)
+            self._error_bounds[support.groups] = math.inf  # so that they are read again
         else:
             self._set(self.design.correlate(fit.r))
         self.fit = fit
@@ -120,15 +120,15 @@ class ByPasses(Evaluator):
     def resolve(self, groups: Array, lam: float = math.inf) -> None:
         if not self._keeps_bounds:
             return
-        doubtful = _doubtful(self.pressures, self._doubts, groups, lam)
+        doubtful = _doubtful(self.pressures, self._error_bounds, groups, lam)
         if len(doubtful) > _MOSTLY_ALL * self.penalty.count:
             self._set(self.design.correlate(self.fit.r))
-            self._doubts[:] = 0.0
+            self._error_bounds[:] = 0.0
         elif len(doubtful):
             part = self.penalty.select(doubtful)
             self.c[part.columns] = c = self.design.correlate(self.fit.r, part.columns)
             self.pressures[doubtful] = self.penalty.pressures(c, part)
-            self._doubts[doubtful] = 0.0
+            self._error_bounds[doubtful] = 0.0
 
     def visit(self, support: Selection, X: Array) -> tuple[Array, Array]:
         used, loss = X.any(axis=0), self.problem.loss
@@ -142,7 +142,7 @@ class ByPasses(Evaluator):
         C = np.ascontiguousarray(self.design.correlate(R).T)
         self.fit = fit
         self._set(C[-1].copy())
-        self._doubts[:] = 0.0
+        self._error_bounds[:] = 0.0
         return C
 
     def hessian(self, single: bool) -> Hessian:
@@ -165,20 +165,22 @@ class ByGram(Evaluator):
     def __init__(self, problem: Regression, gram: Array, c: Array, loss: float) -> None:
         """c and the loss are those at x = 0."""
         super().__init__(problem)
-        self.gram, self._at_zero, self._loss_at_zero = gram, c, loss
+        self.gram = gram
+        self._c_at_zero = c
+        self._loss_at_zero = loss
         self.fit = SquaredFit(loss)
         self._set(c)
-        self.cost = 0.2 * self.design.p * self.problem.size
+        self.cost = _GRAM_ENTRY_COST * self.design.p * self.problem.size
 
     def move(self, support: Selection, x: Array, fit: Fit | None = None) -> None:
-        c = self._at_zero - self.gram.take(support.columns, 0).T.dot(x)
-        explained = 0.5 * float(np.vdot(x, (self._at_zero + c)[support.columns]))
+        c = self._c_at_zero - self.gram.take(support.columns, 0).T.dot(x)
+        explained = 0.5 * float(np.vdot(x, (self._c_at_zero + c)[support.columns]))
         self.fit = SquaredFit(max(self._loss_at_zero - explained, 0.0))
         self._set(c)
 
     def visit(self, support: Selection, X: Array) -> tuple[Array, Array]:
-        C = self._at_zero - X @ self.gram[support.columns]
-        explained = 0.5 * np.einsum("ij,ij->i", X, (self._at_zero + C)[:, support.columns])
+        C = self._c_at_zero - X @ self.gram[support.columns]
+        explained = 0.5 * np.einsum("ij,ij->i", X, (self._c_at_zero + C)[:, support.columns])
         losses = np.maximum(self._loss_at_zero - explained, 0.0)
         self.fit = SquaredFit(float(losses[-1]))
         self._set(C[-1].copy())
@@ -215,7 +217,8 @@ def gram_is_reliable(problem: Regression, norms: Array, size: Any, objective: An
 
 
 @jit
-def _drift(old: Array, new: Array, reaches: Array, pressures: Array, doubts: Array) -> None:
+def _drift(old: Array, new: Array, reaches: Array, pressures: Array, error_bounds: Array) -> None:
+    """Carry the pressures and their bounds from the residual `old` to `new`, without reading A."""
     square = overlap = distance = 0.0
     for i in range(len(old)):
         square += old[i] * old[i]
@@ -226,16 +229,17 @@ def _drift(old: Array, new: Array, reaches: Array, pressures: Array, doubts: Arr
     distance = math.sqrt(distance)
     for g in range(len(pressures)):
         pressures[g] *= scale
-        doubts[g] = (scale * doubts[g] if scale else 0.0) + distance * reaches[g]
+        error_bounds[g] = (scale * error_bounds[g] if scale else 0.0) + distance * reaches[g]
 
 
 @jit
-def _doubtful(pressures: Array, doubts: Array, wanted: Array, lam: float) -> Array:
+def _doubtful(pressures: Array, error_bounds: Array, wanted: Array, lam: float) -> Array:
+    """The groups with inexact pressures that are `wanted`, or that may have reached `lam`."""
     for g in wanted:
-        if doubts[g] > 0:
-            doubts[g] = math.inf
-    found, count = np.empty(len(doubts), np.int64), 0
-    for g in range(len(doubts)):
+        if error_bounds[g] > 0:
+            error_bounds[g] = math.inf
+    found, count = np.empty(len(error_bounds), np.int64), 0
+    for g in range(len(error_bounds)):
         found[count] = g
-        count += (doubts[g] > 0) & (pressures[g] + doubts[g] >= lam)
+        count += (error_bounds[g] > 0) & (pressures[g] + error_bounds[g] >= lam)
     return found[:count]

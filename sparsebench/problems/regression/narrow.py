@@ -52,7 +52,8 @@ def solve_narrow(problem: Regression) -> tuple[Array, Certificate] | None:
         not penalty.positive,
         _ROUNDING * problem.lam,
     )
-    fit, pressures = SquaredFit(max(zero.value - explained, 0.0)), penalty.pressures(c, everything)
+    fit = SquaredFit(max(zero.value - explained, 0.0))
+    pressures = penalty.pressures(c, everything)
     found = certify(fit, penalty, problem.lam, everything, x, c, pressures)
     size = math.sqrt(2 * zero.value) + float(norms.dot(np.abs(x)))
     is_reliable = gram_is_reliable(problem, norms, size, found.objective, problem.lam)

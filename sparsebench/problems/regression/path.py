@@ -19,18 +19,29 @@ from sparsebench.problems.regression.solutions import Solutions
 from sparsebench.problems.regression.subsolvers.quadratic import Quadratic
 from sparsebench.problems.regression.working_set import WorkingSet
 
-_BATCH = 18  # values of λ that one matrix product certifies
+# Which values of λ form a batch, to be solved on one working set and certified by one product.
+_LONGEST_BATCH = 18
 _BATCH_SPAN = 0.4  # the smallest of them over the last one solved
+_BATCH_ENTRIES = 200_000  # that its residuals may always have
+_COLUMNS_PER_RESIDUAL = 16  # beyond that, they stay small next to A
+
+# The working set of a batch.
 _LARGEST_BATCHED_SET = 1500
 _LARGEST_REFACTORED_SET = 200  # where the ridge term changes, each λ needs a new factor
 # Choosing among so few columns does not pay, without and with their Gram matrix.
 _FEW_COLUMNS, _FEW_GRAM_COLUMNS = 64, 600
-_NEARLY_FREE_DIGITS = 160  # columns, on which an exact solve costs little more than a rough one
-_BATCH_ENTRIES = 200_000
-_ATTEMPTS = 4  # at a batch
 _LIKELY = 0.8  # a pressure above this share of the last λ is likely to enter during a batch
-_NEARLY_VIOLATING = 0.97
+_IDLE = 0.9  # of that likely pressure; a column at zero and below this may be evicted
+_NEARLY_VIOLATING = 0.97  # of λ; such columns are admitted with those that an attempt missed
 _LEAST_ADMITTED = 50
+_ATTEMPTS = 4  # at guessing the set
+
+# The violation that may remain in a batch, relative to λ.
+_VIOLATION_PER_TOL = 0.25  # which keeps the gap to about half of what is allowed
+_ROUNDING = 1e-15
+_NEARLY_FREE_DIGITS = 160  # columns, on which an exact solve costs little more than a rough one
+_EXACT_SHARE, _LOOSEST_EXACT = 0.4, 1e-9  # what is asked there: of the usual violation, and at most
+
 _LONGEST_LEAP = 2  # of an extrapolation, next to the steps before it
 _LOOSEST = 1e-2  # a tolerance that has grown along the path
 
@@ -57,22 +68,25 @@ class Path:
 
     def __init__(self, problem: Regression, grid: Grid, against_zero: bool = False) -> None:
         problem.penalty = copy.copy(problem.penalty)
-        self.problem, self.lams, self.l2s = problem, grid.lams, grid.l2s
+        self.problem = problem
+        self.lams, self.l2s = grid
         self.found = Solutions(len(grid.lams), problem.shape)
         self.is_solved = np.zeros(len(grid.lams), bool)
         self._pending = grid.lams > 0
-        self._tol, self._against_zero = problem.tol, against_zero
+        self._tol = problem.tol
+        self._against_zero = against_zero
         self._is_logistic = isinstance(problem.loss, Logistic)
 
     def _pose(self, i: int) -> None:
         self.problem.set_penalty(self.lams[i], self.l2s[i])
 
     def solve(self, make_evaluator: Callable[[Regression, int], Evaluator] = evaluator_for) -> None:
-        problem, count = self.problem, int(self._pending.sum())
+        problem = self.problem
+        count = int(self._pending.sum())
         if not count:
             return
         with using_threads(problem):
-            self._pose(count - 1)
+            self._pose(count - 1)  # the evaluator must suit the smallest λ
             evaluator = make_evaluator(problem, count)
             self._at_zero = evaluator.fit.value
             self._pose(0)
@@ -123,7 +137,7 @@ class Path:
         """
         if i < 3 or not (np.diff(places := np.log(self.lams[i - 3 : i + 1])) < 0).all():
             return False
-        a, b, c, at = places.tolist()
+        a, b, c, at = places.tolist()  # ln λ of the three solutions, oldest first, and of this one
         if c - at > _LONGEST_LEAP * min(a - b, b - c) or not self._work.x.any():
             return False
         work, penalty, members = self._work, self.problem.penalty, self._work.members
@@ -131,6 +145,7 @@ class Path:
         oldest, older = (
             self.problem.scaled(x[slots], members.columns) for x in self.found.X[i - 3 : i - 1]
         )
+        # Newton's divided differences.
         slope = (work.x - older) / (c - b)
         bend = (slope - (older - oldest) / (b - a)) / (c - a)
         bend *= penalty.spread(penalty.norms(oldest, members) > 0, members, bend)
@@ -142,7 +157,8 @@ class Path:
 
     def _store(self, i: int) -> None:
         problem, work, found = self.problem, self._work, self.found
-        columns, certificate = work.members.columns, work.certificate
+        columns = work.members.columns
+        certificate = work.certificate
         slots = found.slots_of(columns)
         found.X[i, slots] = x = problem.in_data_units(work.x, columns)
         found.intercepts[i] = problem.intercept_at(x, work.evaluator.fit, columns)
@@ -153,73 +169,88 @@ class Path:
         )
 
     def _solve_batch(self, first: int) -> None:
-        """Solve several λ on one working set, and check them all with one product.
-
-        The set is the columns that are near to entering. Where that guess fails, the columns it
-        missed are added and the failed values solved again.
-        """
-        work, design = self._work, self.problem.design
+        """Solve several λ from `first` on with one working set. Any that fail stay pending."""
+        design = self.problem.design
         batch = first + np.flatnonzero(self._pending[first:])
-        if not isinstance(work.evaluator, ByGram):  # each λ then has vectors as long as y
-            batch = batch[: max(_BATCH_ENTRIES // design.n, design.p // 16, 2)]
+        if not isinstance(self._work.evaluator, ByGram):  # each λ then has a residual as long as y
+            longest = max(_BATCH_ENTRIES // design.n, design.p // _COLUMNS_PER_RESIDUAL, 2)
+            batch = batch[:longest]
         if self._takes_all_columns():
-            if len(work.x) < design.p:
-                work.admit(np.delete(np.arange(design.p), work.members.groups))
-            self._solve_on_set(batch)
+            self._solve_on_all_columns(batch)
             return
         last_lam = float(self.lams[first - 1])
-        batch = batch[(batch < first + _BATCH) & (self.lams[batch] >= _BATCH_SPAN * last_lam)]
-        if len(batch) < 2 or len(work.x) > self._largest_set:
-            return
-        likely_level = max(float(self.lams[batch[-1]]), _LIKELY * last_lam)
-        work.evict(0.9 * likely_level, work.nonzeros())
-        priorities = work.evaluator.pressures / likely_level * _NEARLY_VIOLATING
+        is_near = (batch < first + _LONGEST_BATCH) & (self.lams[batch] >= _BATCH_SPAN * last_lam)
+        batch = batch[is_near]
+        if len(batch) > 1 and len(self._work.x) <= self._largest_set:
+            self._solve_on_likely_columns(batch, last_lam)
+
+    def _solve_on_all_columns(self, batch: Array) -> None:
+        work, p = self._work, self.problem.design.p
+        if len(work.x) < p:
+            work.admit(np.delete(np.arange(p), work.members.groups))
+        self._solve_on_set(batch)
+
+    def _solve_on_likely_columns(self, batch: Array, last_lam: float) -> None:
+        """Guess which columns will enter. Where that fails, add those it missed and solve again."""
+        work = self._work
+        likely_pressure = max(float(self.lams[batch[-1]]), _LIKELY * last_lam)
+        work.evict(_IDLE * likely_pressure, work.nonzeros())
+        # A column is admitted if its priority is above _NEARLY_VIOLATING.
+        priorities = work.evaluator.pressures / likely_pressure * _NEARLY_VIOLATING
         for _ in range(_ATTEMPTS):
             count = _LEAST_ADMITTED + work.nonzeros() // 2
             work.admit(largest_outside(priorities, work.members.groups, count, _NEARLY_VIOLATING))
-            missed = self._solve_on_set(batch)
-            batch = batch[self._pending[batch]]
-            if missed is None or not len(batch):
+            solved = self._solve_on_set(batch)
+            if solved is None or len(solved.X) < len(batch):
+                return  # the method broke down, which more columns would not cure
+            has_failed = self._pending[batch]
+            batch = batch[has_failed]
+            if not len(batch):
                 return
-            priorities = missed
+            relative_pressures = solved.pressures[has_failed] / self.lams[batch, None]
+            priorities = relative_pressures.max(axis=0, initial=0.0)
 
-    def _solve_on_set(self, batch: Array) -> Array | None:
-        """Store those of the batch that the working set is enough for.
+    def _solve_on_set(self, batch: Array) -> batches.Batch | None:
+        """Solve on the working set as it is, and store the solutions that it is enough for.
 
-        Returns each column's greatest pressure over λ in the rest; or None, if they need more care.
+        The result may end short of the batch, and is None if no λ was reached.
         """
-        problem, work, found = self.problem, self._work, self.found
-        if not len(columns := work.members.columns):
+        work, found = self._work, self.found
+        if not len(work.members.columns):
             return None
         found.iterations += 1
-        problem.tol, slots = self._tol_at(batch[0]), found.slots_of(columns)
+        self.problem.tol = self._tol_at(batch[0])
+        slots = found.slots_of(work.members.columns)
         if self._is_logistic:
-            known = np.maximum(batch[0] - [2, 1], 0)
+            known = np.maximum(batch[0] - [2, 1], 0)  # the two λ before, to extrapolate from
             stops = self._stops(np.concatenate((known, batch)))
             last_two = found.X[known[:, None], slots]
             solved = batches.of_logistic_loss(work, stops, last_two, found.intercepts[known])
         else:
             solved = batches.of_squared_loss(work, self._stops(batch))
-        if solved is None:
-            return None
+        if solved is not None:
+            self._store_certified(batch[: len(solved.X)], solved, slots)
+        return solved
+
+    def _store_certified(self, places: Array, solved: batches.Batch, slots: Array) -> None:
+        problem, work, found = self.problem, self._work, self.found
         is_done = errors_of(solved.certificates) <= problem.tol
-        done, X = batch[: len(is_done)][is_done], solved.X[is_done]
-        found.X[done[:, None], slots] = problem.in_data_units(X.T, columns).T
+        done, X = places[is_done], solved.X[is_done]
+        found.X[done[:, None], slots] = problem.in_data_units(X.T, work.members.columns).T
         found.intercepts[done] = solved.intercepts[is_done]
         found.certificates[done] = solved.certificates[is_done]
         self._pending[done] = False
+        objectives = found.certificates[done, 0]
         self.is_solved[done] = work.evaluator.are_reliable(
-            work.members, X, found.certificates[done, 0], self.lams[done]
+            work.members, X, objectives, self.lams[done]
         )
-        if len(is_done) < len(batch):
-            return None
-        return (solved.pressures[~is_done] / self.lams[batch[~is_done], None]).max(0, initial=0.0)
 
     def _stops(self, places: Array) -> Array:
+        """A row for each place in the grid: λ, l2, and the violation that may remain."""
         penalty, members = self.problem.penalty, self._work.members
-        accuracy = max(0.25 * self.problem.tol, 1e-15)
+        accuracy = max(_VIOLATION_PER_TOL * self.problem.tol, _ROUNDING)
         if not self._is_logistic and len(members.groups) <= _NEARLY_FREE_DIGITS:
-            accuracy = max(min(0.4 * accuracy, 1e-9), 1e-15)
+            accuracy = max(min(_EXACT_SHARE * accuracy, _LOOSEST_EXACT), _ROUNDING)
         if penalty.weights is not None:
             accuracy *= float(penalty.weights[members.groups].min(initial=1.0))
         lams = self.lams[places]

@@ -17,6 +17,8 @@ from sparsebench.problems.regression.span import Span, can_factorise
 _SQUARED_STEPS = 2  # the second removes the first one's rounding
 _NEWTON_STEPS, _HALVINGS = 100, 50
 _LAST_GAIN = 1e-14  # of the objective; the next step's would be its square
+_ROUNDING = 1e-14  # of the objective, by which a step may seem to raise it
+_NEGLIGIBLE = 1e-6  # of a step's largest entry; a negative one this small counts as zero
 
 
 class Refit:
@@ -54,18 +56,19 @@ class Refit:
             step = self._step(self._span(fit.curvatures), residual, x)
             change = self.design.times(self.columns, step)
             intercept_change = loss.intercept_step(fit, change)
-            if not penalty.l2 and (not penalty.positive or step.min() >= -1e-6 * step.max()):
+            if not penalty.l2 and (not penalty.positive or step.min() >= -_NEGLIGIBLE * step.max()):
                 loss.require_overlap(change + intercept_change)
             value = fit.value + penalty.ridge(x)
             for halvings in range(_HALVINGS):
                 length = 0.5**halvings
                 trial = loss.at(fit.z + length * change, fit.intercept + length * intercept_change)
-                if trial.value + penalty.ridge(x + length * step) <= value * (1 + 1e-14):
+                if trial.value + penalty.ridge(x + length * step) <= value * (1 + _ROUNDING):
                     break
             else:
                 break
             gain = fit.curvatures @ (change + intercept_change) ** 2 + penalty.ridge(step)
-            x, fit = x + length * step, loss.with_best_intercept(trial)
+            x = x + length * step
+            fit = loss.with_best_intercept(trial)
             if not penalty.l2 and len(x) == self.design.p:
                 loss.require_overlap(fit.z + fit.intercept)
             if gain <= _LAST_GAIN * value:

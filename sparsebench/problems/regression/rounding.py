@@ -49,7 +49,7 @@ class Rounding:
     def of_fit(self, x: Array) -> float:
         """The norm below which a residual counts as zero."""
         noise = self.of_residual(x)
-        return noise and noise + _EXACT_FIT * self._length
+        return noise + _EXACT_FIT * self._length if noise else 0.0
 
     def improved(self, lam: float, x: Array, fit: Fit, c: Array, plain: Certificate) -> Certificate:
         """A better certificate than `plain`, if only rounding is in its way."""

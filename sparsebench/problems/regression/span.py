@@ -77,7 +77,8 @@ def fewer_rows(A: Matrix, y: Array) -> tuple[Array, Array]:
     """Few rows with the same ‖Ax - y‖ for every x, by QR of [A y], a band of rows at a time."""
     n, p = A.shape
     rows = A.tocsr() if is_sparse(A) else A
-    height, R = max(4 * p, _BAND_ENTRIES // p), np.empty((0, p + y.size // n))
+    height = max(4 * p, _BAND_ENTRIES // p)
+    R = np.empty((0, p + y.size // n))
     for top in range(0, n, height):
         band = np.column_stack([as_dense(rows[top : top + height]), y[top : top + height]])
         R = np.asarray(np.linalg.qr(np.vstack([R, band]), mode="r"))

@@ -20,13 +20,17 @@ ROUND_OVERHEAD = 30_000  # nanoseconds of Python
 _NEAR = 0.9  # groups whose pressure is this near to λ are admitted with the violators
 _STAGE = 0.2  # λ comes down by this factor at a time, where it comes down in stages
 _SATURATING = 1.5  # columns per row, from which the support may well fill the rows
-_SMALLEST_BATCH, _LARGEST_FIRST_BATCH = 10, 150  # columns
-_NEARLY_ALL_USED = 0.85  # of the set: then the next batch is doubled
+_FEWEST_ADMITTED, _MOST_ADMITTED_AT_FIRST = 10, 150  # columns
+_NEARLY_ALL_USED = 0.85  # of the set: then twice as many are admitted
 _CROWDED, _SMALL_SET = 1.3, 160  # groups per non-zero, and in all, past which some are evicted
 _TALL = 4  # rows per column
 _MANY_VIOLATORS = 0.05  # per non-zero: then the set is far from final
 _ROUGH, _CLOSE = 0.1, 1e-3  # of the worst violation, which may remain after a round
-_ROUNDING = 1e-16
+_ROUNDING = 1e-16  # of the greatest pressure
+_SLOW_REFINEMENT = 0.2  # of the gap; if a round on a final set leaves more, precision is too low
+# At λ = 0: the cosine of r with a column that may remain, relative to `tol` and at most.
+_COSINE_PER_TOL, _LARGEST_COSINE = 1e-4, 1e-12
+_MOST_OF_THE_REST = 0.6  # of the groups outside; if so many would be admitted, all are
 
 
 class Progress:
@@ -35,20 +39,23 @@ class Progress:
     _FUTILE_ROUNDS = 4  # in which nothing improves
     _CRAWLING_ROUNDS = 100  # in which the objective does, but the gap stays
     _CLEAR_GAIN = 0.7  # in the gap
+    _LEAST_FALL = 1e-13  # of the objective, that is more than rounding
 
     def __init__(self) -> None:
         self.futile = self._crawling = 0
-        self._best_gap = self._best_objective = self._milestone = math.inf
+        self._best_gap = self._best_objective = self._gap_at_last_gain = math.inf
 
     def record(self, certificate: Certificate) -> None:
         objective, gap, _ = certificate
-        lower = objective < (1 - 1e-13) * self._best_objective
-        self.futile = 0 if lower or gap < self._CLEAR_GAIN * self._best_gap else self.futile + 1
+        lower = objective < (1 - self._LEAST_FALL) * self._best_objective
+        has_improved = lower or gap < self._CLEAR_GAIN * self._best_gap
+        self.futile = 0 if has_improved else self.futile + 1
         self._best_gap = min(self._best_gap, gap)
         self._best_objective = min(self._best_objective, objective)
         self._crawling += 1
-        if gap < self._CLEAR_GAIN * self._milestone:
-            self._crawling, self._milestone = 0, gap
+        if gap < self._CLEAR_GAIN * self._gap_at_last_gain:
+            self._crawling = 0
+            self._gap_at_last_gain = gap
 
     @property
     def has_stalled(self) -> bool:
@@ -87,43 +94,55 @@ class WorkingSet:
 
     def rounds(self, at_least_one: bool = False) -> Iterator[None]:
         """Yield after each round, until the certificate is within `tol` or will not improve."""
-        lam, evaluator, design = self.problem.lam, self.evaluator, self.problem.design
-        progress, was_refining = Progress(), False
+        lam, hessian = self.problem.lam, self.subsolver.hessian
+        progress = Progress()
         top = self._certify()
-        # Where the support can fill the rows, a set that is still too small would be fitted almost
-        # exactly, and then swapped out column by column. So λ comes down in stages, if there is
-        # room for two.
-        in_stages = not design.sparse and design.p > _SATURATING * design.n
-        stage = math.inf if in_stages and 0 < lam < _STAGE**2 * top else lam
+        stage = math.inf if self._descends_in_stages(top) else lam  # the λ that a round solves at
+        is_refining = False  # whether the set and the stage are final, so that only digits remain
         last_gap = math.inf
         while at_least_one or not self.certificate.error <= self.problem.tol:
             at_least_one = False
             progress.record(self.certificate)
-            refining_is_slow = was_refining and self.certificate.gap > 0.2 * last_gap
-            if self.subsolver.hessian.single and (progress.futile or refining_is_slow):
-                self.subsolver.hessian.use_double()
+            refining_is_slow = is_refining and self.certificate.gap > _SLOW_REFINEMENT * last_gap
+            last_gap = self.certificate.gap
+            if hessian.single and (progress.futile or refining_is_slow):
+                hessian.use_double()
             if progress.has_stalled:
                 return
+
             stage = lam if progress.futile else max(lam, min(stage, _STAGE * top))
             goal = max(self._allowed_violation(top), _ROUNDING * top)
             nonzeros = self.nonzeros()
             violators = self._admit_violators(stage, goal, nonzeros)
-            was_refining, last_gap = not violators and stage == lam, self.certificate.gap
+
+            is_refining = not violators and stage == lam
             slack = _ROUGH if violators > _MANY_VIOLATORS * nonzeros else _CLOSE
-            enough = goal if was_refining else max(goal, slack * (top - stage))
-            request = Request(stage, goal, enough, evaluator.cost + ROUND_OVERHEAD)
-            c = evaluator.c[self.members.columns]
-            if (
-                self.problem.projects_out_unpenalised
-            ):  # huge values there would cost the step digits
-                self.x[: self.penalty.unpenalised_slots] = 0.0
-            fit = self.subsolver.improve(self.members, self.x, c, evaluator.fit, request)
-            evaluator.move(self.members, self.x, fit)
+            enough = goal if is_refining else max(goal, slack * (top - stage))
+            self._improve(Request(stage, goal, enough, self.evaluator.cost + ROUND_OVERHEAD))
             yield
             top = self._certify()
 
+    def _descends_in_stages(self, top: float) -> bool:
+        """Whether λ comes down from `top` in stages, which needs room for two.
+
+        Where the support can fill the rows, a set that is still too small would otherwise be fitted
+        almost exactly, and then swapped out column by column.
+        """
+        design = self.problem.design
+        can_fill_rows = not design.sparse and design.p > _SATURATING * design.n
+        return can_fill_rows and 0 < self.problem.lam < _STAGE**2 * top
+
+    def _improve(self, request: Request) -> None:
+        evaluator = self.evaluator
+        c = evaluator.c[self.members.columns]
+        if self.problem.projects_out_unpenalised:
+            # Huge values there would cost the step digits.
+            self.x[: self.penalty.unpenalised_slots] = 0.0
+        fit = self.subsolver.improve(self.members, self.x, c, evaluator.fit, request)
+        evaluator.move(self.members, self.x, fit)
+
     def _certify(self) -> float:
-        """Returns the greatest pressure that nothing but λ holds back."""
+        """Update the certificate. Returns the greatest pressure, net of the ridge term's pull."""
         evaluator, members, l2 = self.evaluator, self.members, self.penalty.l2
         evaluator.resolve(members.groups, self.problem.lam)
         pressures = evaluator.pressures
@@ -145,7 +164,7 @@ class WorkingSet:
         if not lam:
             norms = self.problem.design.moments.norms
             least = float(norms.min(initial=norms.max(), where=norms > 0))
-            return min(1e-4 * tol, 1e-12) * least * math.sqrt(objective)
+            return min(_COSINE_PER_TOL * tol, _LARGEST_COSINE) * least * math.sqrt(objective)
         penalty = objective - self.evaluator.fit.value
         share = objective / penalty if penalty > 0 else 1.0
         return lam * min(0.25 * tol * share, 0.5 * math.sqrt(tol))
@@ -155,35 +174,40 @@ class WorkingSet:
         pressures, groups = self.evaluator.pressures, self.members.groups
         violators = count_outside(pressures, groups, lam + goal)
         if violators:
-            count, level = self._batch(lam, violators, nonzeros)
+            count, level = self._admission(lam, violators, nonzeros)
             self.evict(level, nonzeros)
             self.admit(largest_outside(pressures, groups, count, level))
         return violators
 
-    def _batch(self, lam: float, violators: int, nonzeros: int) -> tuple[int, float]:
+    def _admission(self, lam: float, violators: int, nonzeros: int) -> tuple[int, float]:
         """How many groups to admit, and the least pressure that they must have."""
-        design, size = self.problem.design, len(self.members.groups)
+        design = self.problem.design
+        size = len(self.members.groups)
         tasks = self.problem.size / design.p
         width = design.p / self.penalty.count * math.sqrt(tasks)  # what a group costs, in columns
-        # A batch should cost about as much as the pass that found it, or double the support.
+        # Newcomers should cost about as much as the pass that found them, or double the support.
         worth = (self.evaluator.cost + ROUND_OVERHEAD) / self.subsolver.hessian.column_cost / width
-        smallest = math.ceil(_SMALLEST_BATCH / width)
-        count = max(nonzeros, int(min(worth, _LARGEST_FIRST_BATCH / width)), smallest)
+        smallest = math.ceil(_FEWEST_ADMITTED / width)
+        count = max(nonzeros, int(min(worth, _MOST_ADMITTED_AT_FIRST / width)), smallest)
         if nonzeros > _NEARLY_ALL_USED * size:
             count *= 2
         entries = self.problem.y.size  # the support's groups never outnumber them
         count = min(count, max(entries - nonzeros, entries // 3, 3 * smallest))
         # On tall data, the last few columns cost less than the rounds that would find them.
         left = self.penalty.count - size
-        if design.n > _TALL * design.p and 0.6 * left < min(count, violators) + worth / 4:
+        if (
+            design.n > _TALL * design.p
+            and _MOST_OF_THE_REST * left < min(count, violators) + worth / 4
+        ):
             return left, 0.0
         return count, _NEAR * lam
 
     def admit(self, newcomers: Array) -> None:
         self.evaluator.resolve(newcomers)
         self.members = self.penalty.select(np.concatenate((self.members.groups, newcomers)))
-        x, self.x = self.x, np.zeros((len(self.members.columns), *self.x.shape[1:]))
-        self.x[: len(x)] = x
+        longer = np.zeros((len(self.members.columns), *self.x.shape[1:]))
+        longer[: len(self.x)] = self.x
+        self.x = longer
 
     def evict(self, level: float, nonzeros: int) -> None:
         """On wide data, drop the groups at zero whose pressure has fallen to `level`, if many."""
@@ -194,5 +218,6 @@ class WorkingSet:
         stays |= self.evaluator.pressures[members.groups] > level
         stays[: len(self.penalty.unpenalised)] = True
         (slots,) = self.penalty.spread(stays, members, members.columns).nonzero()
-        self.members, self.x = self.penalty.select(members.groups[stays]), self.x[slots]
+        self.members = self.penalty.select(members.groups[stays])
+        self.x = self.x[slots]
         self.subsolver.keep(slots)

@@ -8,6 +8,9 @@ from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers.hessians import Hessian
 
+MOST_SWEEPS = 2000  # in a round
+FEWEST_SWEEPS = 8  # that are worth starting
+
 
 class Request(NamedTuple):
     """Solve at `lam`, until the optimality conditions hold within `goal`.
@@ -39,6 +42,16 @@ class Subsolver(ABC):
 
     def keep(self, slots: Array) -> None:
         self.hessian.keep(slots)
+
+
+class DescentSubsolver(Subsolver):
+    """It starts with sweeps of descent, and watches their cost to know when to change method."""
+
+    def __init__(self, hessian: Hessian, penalty: Penalty) -> None:
+        super().__init__(hessian)
+        self._penalty = penalty
+        self._spent = 0.0  # on sweeps that a Gram matrix would have made cheaper
+        self._pace = 0.0  # sweeps per tenfold gain, as last seen
 
 
 def in_correlations(request: Request, penalty: Penalty, members: Selection) -> Request:

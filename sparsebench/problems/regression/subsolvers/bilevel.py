@@ -25,6 +25,10 @@ _SUFFICIENT_DECREASE = 1e-4
 _HALVINGS = 12
 _SIGN_REPAIRS = 3
 _GAIN_PER_ROUND = 0.02  # of the violation
+_POOR_LEG = 0.5  # a leg that leaves more of the violation has not paid
+_LEG_ACCURACY = 0.1  # of the violation allowed
+_SIGNED_ACCURACY, _LOOSEST_SIGNED = 0.3, 0.1  # of the violation allowed, and of the residual
+_VANISHED = 1e-9  # of a coefficient's last value
 
 
 class Bilevel(Subsolver):
@@ -38,18 +42,18 @@ class Bilevel(Subsolver):
         request = in_correlations(request, self._penalty, members)
         whole = Groupwise(self._penalty, members, self.hessian.diagonal, request.lam)
         violation = whole.violation(x, c)
-        if not isinstance(
-            self._penalty, L1
-        ):  # then every digit costs steps, and deserves an iterate
+        if not isinstance(self._penalty, L1):
+            # Every digit then costs steps, and deserves an iterate.
             request = request._replace(enough=max(request.enough, _GAIN_PER_ROUND * violation))
         for _ in range(_MOST_LEGS):
             new_x, new_c = self._leg(whole, x, c, request)
             if whole.rise(x, c, new_x, new_c) <= 0:
                 x[:], c[:] = new_x, new_c
-            violation, before = whole.violation(x, c), violation
+            before = violation
+            violation = whole.violation(x, c)
             if violation <= request.enough:
                 return
-            if violation > 0.5 * before:
+            if violation > _POOR_LEG * before:
                 self._steps = min(2 * self._steps, _MOST_STEPS)
 
     def _leg(self, whole: Groupwise, x: Array, c: Array, request: Request) -> tuple[Array, Array]:
@@ -90,13 +94,15 @@ class Bilevel(Subsolver):
                     break
             else:
                 break
-            v, point, old_gradient = v + step, trial, gradient
+            v = v + step
+            point = trial
+            old_gradient = gradient
             gradient, diagonal = _derivatives(f, v, point)
             if (curvature := float(step @ (gradient - old_gradient))) > 0:
                 history.append((step, gradient - old_gradient, curvature))
             # No group's own best move would change its correlations by more than this.
             moves = np.abs(f.preferred_sizes(point.x, point.c) - f.penalty.norms(point.x, f.groups))
-            if (moves * f.curvatures).max() <= 0.1 * enough:
+            if (moves * f.curvatures).max() <= _LEG_ACCURACY * enough:
                 break
         return point
 
@@ -111,14 +117,16 @@ class Bilevel(Subsolver):
                 break
             signs, thresholds = np.sign(new_x[support]), whole.thresholds[support]
             residual = whole.slopes(new_x, new_c)[support] - thresholds * signs
-            accuracy = min(0.1, 0.3 * request.enough / (np.abs(residual).max() or 1.0))
-            ridge, step = ridge_on(self.hessian, support, "p-by-p"), np.zeros_like(x)
+            worst = np.abs(residual).max() or 1.0
+            accuracy = min(_LOOSEST_SIGNED, _SIGNED_ACCURACY * request.enough / worst)
+            ridge = ridge_on(self.hessian, support, "p-by-p")
+            step = np.zeros_like(x)
             step[support] = ridge.solve_within(
                 np.full(len(support), self._penalty.l2), residual, accuracy
             )
             # A column that ties with λ yet stays out is left at zero only up to rounding.
             left = (new_x + step)[support] * signs
-            flipped = support[(left <= 1e-9 * np.abs(new_x[support])) & (thresholds > 0)]
+            flipped = support[(left <= _VANISHED * np.abs(new_x[support])) & (thresholds > 0)]
             step[flipped] = -new_x[flipped]
             new_x, new_c = new_x + step, self.hessian.correlations_after(new_c, step)
             if whole.rise(x, c, new_x, new_c) <= 0:

@@ -16,32 +16,30 @@ from sparsebench.kernels.descent import Accuracy
 from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.penalties import Penalty, Selection
 from sparsebench.problems.regression.subsolvers import (
+    FEWEST_SWEEPS,
+    MOST_SWEEPS,
+    DescentSubsolver,
     Request,
-    Subsolver,
     in_correlations,
     projected_newton,
 )
-from sparsebench.problems.regression.subsolvers.hessians import Hessian
+from sparsebench.problems.regression.subsolvers.hessians import GRAM_SWEEP_ENTRY_COST, Hessian
 from sparsebench.problems.regression.subsolvers.smooth import Groupwise
 
-_MOST_SWEEPS = 2000  # in a round
-_FEWEST_SWEEPS = 8  # that are worth starting
 _TYPICAL_SWEEPS = 20  # left in a solve
 _DIGITS_PER_ROUND = 3
 _FALLBACK_SWEEPS = 30  # where Newton's method has not got far enough
 _MARGIN = 3  # by which the moves in a sweep overstate the violation after it
 _TASK_COST = 1.6  # of each of several tasks in a sweep, whose images crowd the cache
-_LANES_FROM = 5  # tasks
+_LANES_FROM = 5  # tasks, from which they are swept side by side, in the lanes of a SIMD vector
+_PASSES_PER_SWEEP = 1.5  # of a column: one for its slopes, and another if it moves
 _LANE_COST = 0.07  # of a row in a lane, each time that a column passes
 _BLOCK_COST = 15  # of a slot in a task, beyond the product with its column
 
 
-class Blocks(Subsolver):
+class Blocks(DescentSubsolver):
     def __init__(self, hessian: Hessian, penalty: Penalty) -> None:
-        super().__init__(hessian)
-        self._penalty = penalty
-        self._spent = 0.0  # on sweeps that a Gram matrix would have made cheaper
-        self._pace = 0.0  # sweeps per tenfold gain, as last seen
+        super().__init__(hessian, penalty)
         self._widths = penalty.widths()
         self._places = np.append(0, block_descent.spectrum_lengths(self._widths).cumsum())
         self._spectra = np.empty(self._places[-1])
@@ -50,10 +48,13 @@ class Blocks(Subsolver):
     def improve(self, members: Selection, x: Array, c: Array, fit: Fit, request: Request) -> None:
         hessian, penalty = self.hessian, self._penalty
         hessian.cover(members.columns)
-        request, tasks = in_correlations(request, penalty, members), x.size // len(x)
+        request = in_correlations(request, penalty, members)
+        tasks = x.size // len(x)
         on_gram = self._gram_pays(tasks)
         sweep_cost = self._sweep_cost(tasks, on_gram)
-        affordable = projected_newton.cost(hessian, penalty, members, x) / sweep_cost
+        newton_cost = projected_newton.cost(hessian, penalty, members, x)
+        newton_applies = newton_cost != math.inf
+        affordable = newton_cost / sweep_cost  # sweeps
 
         def descend(most: int) -> bool:
             goal = _MARGIN * request.goal
@@ -61,9 +62,9 @@ class Blocks(Subsolver):
             accuracy = Accuracy(goal, max(goal, request.enough), spare, most)
             return self._descend(members, x, c, request.lam, accuracy, on_gram)
 
-        if affordable > max(_FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace):
+        if affordable > max(FEWEST_SWEEPS, _DIGITS_PER_ROUND * self._pace):
             before = x.copy()
-            if descend(int(min(affordable, _MOST_SWEEPS))) or affordable == math.inf:
+            if descend(int(min(affordable, MOST_SWEEPS))) or not newton_applies:
                 return
             c[:] = hessian.correlations_after(c, x - before)
         whole = Groupwise(penalty, members, hessian.diagonal, request.lam)
@@ -77,13 +78,12 @@ class Blocks(Subsolver):
     def _sweep_cost(self, tasks: int, on_gram: bool) -> float:
         hessian, size = self.hessian, len(self.hessian.members)
         if self._goes_in_lanes(tasks, on_gram):
-            length = size if on_gram else 1.5 * hessian.rows
-            return (
-                size
-                * math.ceil(tasks / lanes.WIDTH)
-                * (3 * _BLOCK_COST + _LANE_COST * lanes.WIDTH * length)
-            )
-        one_task = size * (_BLOCK_COST + 0.19 * size) if on_gram else hessian.sweep_cost()
+            length = size if on_gram else _PASSES_PER_SWEEP * hessian.rows
+            bundle_cost = 3 * _BLOCK_COST + _LANE_COST * lanes.WIDTH * length
+            return size * math.ceil(tasks / lanes.WIDTH) * bundle_cost
+        one_task = (
+            size * (_BLOCK_COST + GRAM_SWEEP_ENTRY_COST * size) if on_gram else hessian.sweep_cost()
+        )
         return one_task * tasks * _TASK_COST if tasks > 1 else one_task
 
     def _gram_pays(self, tasks: int) -> bool:
@@ -97,7 +97,8 @@ class Blocks(Subsolver):
     def _descend(
         self, members: Selection, x: Array, c: Array, lam: float, accuracy: Accuracy, on_gram: bool
     ) -> bool:
-        hessian, penalty, tasks = self.hessian, self._penalty, x.size // len(x)
+        hessian, penalty = self.hessian, self._penalty
+        tasks = x.size // len(x)
         A = Gram(hessian.gram()) if on_gram else hessian.columns()
         thresholds = np.empty(len(members.groups))
         thresholds[:] = lam * penalty.weights_of(members)
@@ -120,7 +121,8 @@ class Blocks(Subsolver):
                 A, blocks, slopes, by_task, image, accuracy
             )
             x[:] = by_task.T.reshape(x.shape)
-        self._pace = pace if done or sweeps >= _FEWEST_SWEEPS else self._pace
+        if done or sweeps >= FEWEST_SWEEPS:
+            self._pace = pace
         self._spent = 0.0 if on_gram else self._spent + sweeps * self._sweep_cost(tasks, False)
         return done
 
@@ -129,7 +131,8 @@ class Blocks(Subsolver):
     ) -> block_descent.Blocks:
         penalty, groups = self._penalty, members.groups
         if self._spectra_edition != self.hessian.edition:
-            self._spectra[self._places[:-1]], self._spectra_edition = 0.0, self.hessian.edition
+            self._spectra[self._places[:-1]] = 0.0  # which the kernel reads as not yet found
+            self._spectra_edition = self.hessian.edition
         starts = np.arange(len(groups) + 1) if members.starts is None else members.starts
         scratch = np.empty((3, tasks * self._widths[groups].max()))
         return block_descent.Blocks(

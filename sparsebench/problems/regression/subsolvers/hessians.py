@@ -21,8 +21,17 @@ _SINGLE_SHIFT, _LARGEST_SINGLE_SHIFT, DOUBLE_SHIFT = 2e-6, 1e-4, 1e-13
 _SINGLE_FROM_ROWS = 400
 _SINGLE_RANGE = 1e-24, 1e24  # of squared norms
 _NEARLY_SINGULAR = 0.93  # non-zeros per row
-_CACHED_BYTES = 12e6
 _ALWAYS_FITS = 1000  # slots
+_SINGLE_SHIFT_GROWTH, _DOUBLE_SHIFT_GROWTH = 10, 1000  # after a failed factorisation
+
+# Rough nanoseconds.
+GRAM_SWEEP_ENTRY_COST = 0.19  # of an entry of the Gram matrix, in a sweep of descent
+_FACTOR_COST = 0.003  # times the cube of the slots
+_GATHER_COST = 0.4  # of a dense entry
+_DENSE_COLUMN_COST, _SPARSE_COLUMN_COST = 20, 30.0  # in a sweep, beyond its entries
+_CACHED_BYTES = 12e6
+_CACHED_BYTE_COST, _UNCACHED_BYTE_COST = 0.025, 0.05  # in a sweep
+_GRAM_ENTRY_COST, _GRAM_BYTE_COST = 0.5, 0.002  # of forming an entry, and per byte of its column
 
 
 class Hessian(ABC):
@@ -44,7 +53,8 @@ class Hessian(ABC):
 
     def cover(self, members: Array) -> None:
         """Take in the columns that follow those it has."""
-        start, self.members = len(self.members), members
+        start = len(self.members)
+        self.members = members
         if start < len(members):
             self._load(start)
 
@@ -56,7 +66,8 @@ class Hessian(ABC):
 
     def reweight(self, weights: Array) -> None:
         """Change the rows' weights. That leaves it with no columns."""
-        self.weights, self.members = weights, self.members[:0]
+        self.members = self.members[:0]
+        self.weights = weights
         self._roots = np.sqrt(weights)
         self._discard_gram()
 
@@ -67,9 +78,10 @@ class Hessian(ABC):
 
     def suit_precision_to(self, x: Array) -> None:
         """A support that nearly fills the rows has a Gram matrix that is nearly singular."""
-        if self.single and np.count_nonzero(x) > _NEARLY_SINGULAR * self.design.n * (
-            x.size / len(x)
-        ):
+        if not self.single:
+            return
+        tasks = x.size / len(x)
+        if np.count_nonzero(x) > _NEARLY_SINGULAR * self.design.n * tasks:
             self.use_double()
 
     def gram(self) -> Array:
@@ -110,7 +122,7 @@ class Hessian(ABC):
 
     def make_more_definite(self) -> None:
         """For when a factorisation has failed."""
-        factor = 10 if self.single else 1000
+        factor = _SINGLE_SHIFT_GROWTH if self.single else _DOUBLE_SHIFT_GROWTH
         if self.single and self._shift * factor > _LARGEST_SINGLE_SHIFT:
             self.use_double()
             return
@@ -148,7 +160,7 @@ class Hessian(ABC):
     def renewal_cost(self) -> float:
         """Of getting as far again after `reweight`."""
         gram_cost = self._gram_cost(0, len(self.members)) if self._in_gram else 0.0
-        return 2 * self.sweep_cost() + gram_cost + 0.003 * self._in_gram**3
+        return 2 * self.sweep_cost() + gram_cost + _FACTOR_COST * self._in_gram**3
 
     def _gram_cost(self, start: int, size: int) -> float:
         return 0.0
@@ -173,7 +185,8 @@ class DenseHessian(Hessian):
         self._basis = basis
         self.single = single and design.n >= _SINGLE_FROM_ROWS
         super().__init__(design)
-        self.rows, self.column_cost = design.n, 50.0 + design.n
+        self.rows = design.n
+        self.column_cost = 50.0 + design.n
         self._copy = np.empty((0, design.n), np.float32)
 
     def _load(self, start: int) -> None:
@@ -183,7 +196,8 @@ class DenseHessian(Hessian):
             # Pages cost nothing until touched, and gathering again spares holding two copies.
             room = design.p if self.single and design.n >= design.p else min(design.p, 4 * size)
             self._copy = np.empty((0, 0))
-            self._copy, start = np.empty((room, design.n), dtype), 0
+            self._copy = np.empty((room, design.n), dtype)
+            start = 0
         means = design.means_under(self.weights, self.members[start:])
 
         def gather(a: int, b: int) -> Array:
@@ -191,7 +205,7 @@ class DenseHessian(Hessian):
                 self.members[a:b], means[a - start : b - start], self._roots, self._copy[a:b]
             )
 
-        squares = threads.divide(gather, start, size, 0.4 * design.n * (size - start))
+        squares = threads.divide(gather, start, size, _GATHER_COST * design.n * (size - start))
         self.diagonal = np.concatenate((self.diagonal[:start], *squares))
         if self._basis is not None and not start:
             self._copy[: len(self._basis)] = self._basis
@@ -217,24 +231,27 @@ class DenseHessian(Hessian):
     def product(self, slots: Array, x: Array, onto: Array) -> Array:
         if x.ndim == 1:
             return super().product(slots, x, onto)
-        copy, spread = self._copy[: len(self.members)], np.zeros((len(self.members), x.shape[1]))
+        copy = self._copy[: len(self.members)]
+        spread = np.zeros((len(self.members), x.shape[1]))
         spread[slots] = x
-        return (copy @ (copy.T @ spread.astype(copy.dtype, copy=False)))[onto].astype(
-            float, copy=False
-        )
+        image = copy.T @ spread.astype(copy.dtype, copy=False)
+        return (copy @ image)[onto].astype(float, copy=False)
 
     def sweep_cost(self) -> float:
         size = len(self.members) * self._copy.itemsize * self.rows  # in bytes
-        return 20 * len(self.members) + size * (0.025 if size < _CACHED_BYTES else 0.05)
+        byte_cost = _CACHED_BYTE_COST if size < _CACHED_BYTES else _UNCACHED_BYTE_COST
+        return _DENSE_COLUMN_COST * len(self.members) + size * byte_cost
 
     def _gram_cost(self, start: int, size: int) -> float:
-        return (size**2 - start**2) * (0.5 + 0.002 * self._copy.itemsize * self.rows)
+        entry_cost = _GRAM_ENTRY_COST + _GRAM_BYTE_COST * self._copy.itemsize * self.rows
+        return (size**2 - start**2) * entry_cost
 
 
 class SparseHessian(Hessian):
     def __init__(self, design: Any) -> None:
         super().__init__(design)
-        self.rows, self.column_cost = design.n + 1, 100 + 4 * design.A.nnz / design.p
+        self.rows = design.n + 1
+        self.column_cost = 100 + 4 * design.A.nnz / design.p
         # Columns are copied only if they must be weighted or scaled.
         self._values, self._rows = np.empty(0), np.empty(0, design.stored.rows.dtype)
         self._starts, self._offsets = np.empty(0, design.stored.starts.dtype), np.empty(0)
@@ -243,13 +260,12 @@ class SparseHessian(Hessian):
     def _load(self, start: int) -> None:
         design, members = self.design, self.members
         if self._roots is None and not design.standardized:
-            self._selected, self.diagonal = (
-                design.select(members),
-                design.moments.norms[members] ** 2,
-            )
+            self._selected = design.select(members)
+            self.diagonal = design.moments.norms[members] ** 2
             self._entries = int(design.lengths(members).sum())
             return
-        lengths, filled = design.lengths(members), self._filled if start else 0
+        lengths = design.lengths(members)
+        filled = self._filled if start else 0
         if filled + int(lengths[start:].sum()) > len(self._values):
             room = min(2 * int(lengths.sum()), len(design.stored.values))
             self._values, self._rows = np.empty(room), np.empty(room, self._rows.dtype)
@@ -278,7 +294,7 @@ class SparseHessian(Hessian):
         return self._selected
 
     def sweep_cost(self) -> float:
-        return self._entries + 30.0 * len(self.members) + self.design.n
+        return self._entries + _SPARSE_COLUMN_COST * len(self.members) + self.design.n
 
     def _gram_cost(self, start: int, size: int) -> float:
         if start == size:

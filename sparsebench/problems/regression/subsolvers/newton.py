@@ -23,6 +23,10 @@ _HIDDEN_GAIN = 1e-12  # of the objective
 _LEAST_CURVATURE = 1e-9  # next to the mean; rows that are far from the boundary get this much
 _INNER_ACCURACY = 0.05  # of the violation at the step's start
 _FRESH_RATE = 0.01  # of the violation, that a step with new weights should leave
+_SLOWEST_RATE = 0.99  # that is assumed, so that the steps still needed are finite
+_STALLED_RATE = 0.9
+_INNER_SHARE = 0.5  # of the violation allowed, which leaves room for the quadratic model's error
+_INNER_COST_SHARE = 0.2  # of a step's cost, that the inner solve may spend on further digits
 _STEP_OVERHEAD, _RENEWAL_OVERHEAD = 100_000, 40_000  # nanoseconds of Python
 _PRODUCTS_PER_STEP = 4  # with the members, counting the inner solve
 _RENEWALS = 3  # of the weights, that a column typically lives through
@@ -36,7 +40,7 @@ class Newton(Subsolver):
         self._design: CompiledDesign = inner.hessian.design
         self._curvatures: Array | None = None  # that the Hessian has
         self._wasted = 0.0  # the cost of the extra steps that they have needed
-        self._is_near = False
+        self._is_near = False  # to the minimum, as the last line search found
         self.hessian.column_cost *= _RENEWALS
 
     def keep(self, slots: Array) -> None:
@@ -47,7 +51,8 @@ class Newton(Subsolver):
         penalty, lam = self._penalty, request.lam
         wanted = in_correlations(request, penalty, members)
         design, columns = self._design.for_reuse(members.columns)
-        violation, rate = penalty.violation(lam, x, c, members), 0.0
+        violation = penalty.violation(lam, x, c, members)
+        rate = 0.0  # the share of the violation that the last step left
         step_cost = (
             _STEP_OVERHEAD + _ROW_COST * design.n + _PRODUCTS_PER_STEP * design.cost_of(columns)
         )
@@ -55,8 +60,13 @@ class Newton(Subsolver):
             is_fresh = self._renew_weights_if_that_pays(
                 fit, rate, violation / wanted.enough, step_cost
             )
-            share = max(0.5, _INNER_ACCURACY * violation / wanted.enough)
-            inner = Request(lam, 0.5 * request.goal, share * request.enough, 0.2 * step_cost)
+            share = max(_INNER_SHARE, _INNER_ACCURACY * violation / wanted.enough)
+            inner = Request(
+                lam,
+                _INNER_SHARE * request.goal,
+                share * request.enough,
+                _INNER_COST_SHARE * step_cost,
+            )
             target = x.copy()
             self._inner.improve(members, target, c.copy(), fit, inner)
             moved = self._search(members, x, c, fit, target, design.times(columns, target), lam)
@@ -64,12 +74,13 @@ class Newton(Subsolver):
                 break
             fit = moved
             c = design.correlate(self._loss.balanced_residual(fit), columns)
-            violation, before = penalty.violation(lam, x, c, members), violation
+            before = violation
+            violation = penalty.violation(lam, x, c, members)
             rate = violation / (before or 1.0)
             is_dear = steps * step_cost > request.round_cost
             if violation <= (wanted.enough if is_dear else wanted.goal):
                 break
-            if rate > 0.9 and self._is_near and is_fresh:  # only rounding is left
+            if rate > _STALLED_RATE and self._is_near and is_fresh:  # only rounding is left
                 break
         return self._loss.with_best_intercept(fit)
 
@@ -83,13 +94,14 @@ class Newton(Subsolver):
         hessian = self.hessian
         if self._curvatures is not None:
             drift = _distance(self._curvatures, fit.curvatures)
-            rate = min(max(drift, rate, _FRESH_RATE), 0.99)
+            rate = min(max(drift, rate, _FRESH_RATE), _SLOWEST_RATE)
             digits = math.log(max(excess, 2.0))
             extra_steps = digits / -math.log(rate) - digits / -math.log(_FRESH_RATE)
             if self._wasted + extra_steps * step_cost < hessian.renewal_cost() + _RENEWAL_OVERHEAD:
                 self._wasted += step_cost * (1 - math.log(rate) / math.log(_FRESH_RATE))
                 return False
-        self._curvatures, self._wasted = fit.curvatures, 0.0
+        self._curvatures = fit.curvatures
+        self._wasted = 0.0
         weights = 1.0 if self._loss.weights is None else self._loss.weights
         least = _LEAST_CURVATURE * fit.curvature / self._design.total_weight
         hessian.reweight(np.maximum(fit.curvatures, least * weights))
@@ -104,12 +116,15 @@ class Newton(Subsolver):
         def penalty_at(point: Array) -> float:
             return lam * self._penalty.weighted_norm(point, members) + self._penalty.ridge(point)
 
-        start, change = penalty_at(x), target_z - fit.z
+        start = penalty_at(x)
+        change = target_z - fit.z
         intercept_change = self._loss.intercept_step(fit, change)
         expected = penalty_at(target) - start - float(c @ (target - x))
         # So near the minimum the whole step is safe, and rounding would hide its gain.
         self._is_near = abs(expected) <= _HIDDEN_GAIN * (fit.value + start)
-        for halvings in range(_HALVINGS if (target != x).any() else 0):
+        if not (target != x).any():
+            return None
+        for halvings in range(_HALVINGS):
             length = 0.5**halvings
             point = x + length * (target - x) if halvings else target
             z = fit.z + length * change if halvings else target_z

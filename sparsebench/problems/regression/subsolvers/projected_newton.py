@@ -28,11 +28,13 @@ from sparsebench.problems.regression.subsolvers.smooth import Groupwise, Point, 
 
 _MOST_STEPS, _TYPICAL_STEPS = 30, 3
 _IDLE_STEPS = 5  # in which the violation does not fall
+_CLEAR_GAIN = 0.9  # of the least violation so far, which counts as a fall
 _HALVINGS = 10
 _BOUND_PASSES = 2
 _ACCURACY, _MOST_PRODUCTS, _TYPICAL_PRODUCTS = 0.15, 50, 4  # of conjugate gradients, in double
 _ROUNDING = 1e-13
 _STEP_OVERHEAD = 400_000  # nanoseconds of Python
+_SOLVE_ENTRY_COST = 0.06  # of an entry of the ridge system's factor, in one solve
 
 
 def cost(hessian: Hessian, penalty: Penalty, members: Selection, x: Array) -> float:
@@ -43,7 +45,7 @@ def cost(hessian: Hessian, penalty: Penalty, members: Selection, x: Array) -> fl
     size = (len(x) + np.count_nonzero(x) / tasks) / 2
     by_rows, by_columns = row_form_cost(rows, int(size)), column_form_cost(int(size))
     solves = size * len(members.groups) / len(x) / 2 if tasks == 1 else _TYPICAL_PRODUCTS * tasks
-    step = _STEP_OVERHEAD + 0.06 * size * min(size, 2 * rows) * (solves + 3 * tasks)
+    step = _STEP_OVERHEAD + _SOLVE_ENTRY_COST * size * min(size, 2 * rows) * (solves + 3 * tasks)
     if penalty.positive:  # each task has two factorisations of its own
         return _TYPICAL_STEPS * tasks * (step + 2 * by_columns) + hessian.gram_cost()
     factors = min(_TYPICAL_STEPS * by_rows, _TYPICAL_STEPS * by_columns + hessian.gram_cost())
@@ -74,7 +76,8 @@ def _minimise(hessian: Hessian, whole: Groupwise, x: Array, c: Array, enough: fl
     eta = whole.eta_for(np.where(sizes > 0, sizes, whole.preferred_sizes(x, c)))
     f, point = _solve_at(hessian, whole, None, eta, Point(eta, x, c))
     violation = whole.violation(point.x, point.c)
-    least, idle = violation, 0
+    least = violation
+    idle = 0
     for _ in range(_MOST_STEPS):
         if violation <= enough:
             break
@@ -88,7 +91,7 @@ def _minimise(hessian: Hessian, whole: Groupwise, x: Array, c: Array, enough: fl
             break
         point = trial
         violation = whole.violation(point.x, point.c)
-        idle = idle + 1 if violation > 0.9 * least else 0
+        idle = idle + 1 if violation > _CLEAR_GAIN * least else 0
         least = min(least, violation)
         if idle >= _IDLE_STEPS:
             break
@@ -99,7 +102,8 @@ def _solve_at(
     hessian: Hessian, whole: Groupwise, f: Smooth | None, eta: Array, near: Point
 ) -> tuple[Smooth | None, Point]:
     """The point on all the members, and φ on those with η > 0, whose ridge system is factorised."""
-    active, x, c = (eta > 0) | ~whole.is_penalised, near.x, near.c
+    active = (eta > 0) | ~whole.is_penalised
+    x, c = near.x, near.c
     if f is None or (active != f.active).any():
         f = Smooth(hessian, whole, active) if active.any() else None
         kept = x * whole.penalty.spread(active, whole.groups, x)
@@ -117,17 +121,18 @@ def _direction(whole: Groupwise, f: Smooth | None, point: Point) -> Array:
     step = np.where(point.eta > 0, 0.0, whole.eta_for(whole.preferred_sizes(point.x, point.c)))
     if f is None or not f.is_penalised.any():
         return step
-    slopes, eta = f.counted_slopes(point.x[f.slots], point.c[f.slots]), point.eta[f.active]
+    slopes = f.counted_slopes(point.x[f.slots], point.c[f.slots])
+    eta = point.eta[f.active]
     if f.penalty.positive:
         slopes = slopes * (point.x[f.slots] > 0)
     kind = _Explicit if slopes.ndim == 1 or f.penalty.positive else _Implicit
     H = kind(f, slopes, np.where(eta > 0, eta, np.inf))
     strengths, levels = f.penalty.norms(slopes, f.groups), f.thresholds
     downhill = 0.5 * (strengths**2 - levels**2)
-    secular = strengths**2 * (strengths / np.where(f.is_penalised, levels, np.inf) - 1)
+    right_side = strengths**2 * (strengths / np.where(f.is_penalised, levels, np.inf) - 1)
     # A group leaves if even its own curvature alone would take it past zero.
-    leaving = (H.diagonal * eta + secular <= 0) | ~f.is_penalised
-    found = _bounded_step(H, secular, eta, leaving)
+    leaving = (H.diagonal * eta + right_side <= 0) | ~f.is_penalised
+    found = _bounded_step(H, right_side, eta, leaving)
     if not found @ downhill > 0:
         found = np.maximum(downhill / H.diagonal, -eta) * f.is_penalised
     step[f.active] = found
@@ -180,14 +185,18 @@ class _Implicit:
     """For several tasks, whose slopes are nearly orthogonal: the Hessian is nearly its diagonal."""
 
     def __init__(self, f: Smooth, slopes: Array, eta: Array) -> None:
-        penalty, groups, pulls = f.penalty, f.groups, f.penalty.spread(1 / eta, f.groups, f.slots)
+        self._f = f
+        penalty, groups = f.penalty, f.groups
+        pulls = penalty.spread(1 / eta, groups, f.slots)
         d, sign, W = f.ridge.inverse_parts()
         squares = np.einsum("ij,ij->i", slopes, slopes) * pulls
-        self._f, self._apart = f, penalty.totals(squares * (1 - pulls * d), groups)
+        # The Hessian is diag(uncoupled), plus a part from WᵀW whose diagonal is -sign · coupled.
+        self._uncoupled = penalty.totals(squares * (1 - pulls * d), groups)
         coupled = penalty.totals(squares * pulls * np.einsum("ij,ij->j", W, W), groups)
-        self.diagonal = _positive(self._apart - sign * coupled, penalty.totals(squares, groups))
+        self.diagonal = _positive(self._uncoupled - sign * coupled, penalty.totals(squares, groups))
         # Where the two parts add, nothing cancels, and single precision is enough.
-        precision, lengths = np.float32 if sign < 0 else np.float64, np.sqrt(squares * pulls)
+        precision = np.float32 if sign < 0 else np.float64
+        lengths = np.sqrt(squares * pulls)
         unit = math.sqrt(coupled.max()) or 1.0
         self._W: Array = (W * (lengths / unit)).astype(precision, copy=False)
         self._directions: Array = by_row(
@@ -201,7 +210,7 @@ class _Implicit:
         spread = penalty.spread((v / size).astype(directions.dtype), groups, directions)
         image = self._W.T @ (self._W @ (spread * directions))
         overlaps = np.einsum("ij,ij->i", directions, image).astype(np.float64)
-        return self._apart * v + self._factor * size * penalty.totals(overlaps, groups)
+        return self._uncoupled * v + self._factor * size * penalty.totals(overlaps, groups)
 
     def solve(self, b: Array, free: Array) -> Array:
         def product(v: Array) -> Array:

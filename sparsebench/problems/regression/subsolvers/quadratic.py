@@ -15,25 +15,34 @@ from sparsebench.kernels.descent import L1, Accuracy, descend
 from sparsebench.kernels.jit import jit
 from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.penalties import Penalty, Selection
-from sparsebench.problems.regression.subsolvers import Request, Subsolver, in_correlations
-from sparsebench.problems.regression.subsolvers.hessians import Hessian, grown
+from sparsebench.problems.regression.subsolvers import (
+    FEWEST_SWEEPS,
+    MOST_SWEEPS,
+    DescentSubsolver,
+    Request,
+    in_correlations,
+)
+from sparsebench.problems.regression.subsolvers.hessians import (
+    GRAM_SWEEP_ENTRY_COST,
+    Hessian,
+    grown,
+)
 
 _ALWAYS_PIVOT = 160  # slots
 _ALWAYS_EXACT = 100  # slots; finishing on so few costs less than another round
-_MOST_SWEEPS = 2000  # in a round
-_FEWEST_SWEEPS = 8  # that are worth starting
 _DIGITS_PER_ROUND = 5
 _TALL = 12  # rows per slot
 _MANY_SWEEPS = 60  # if so many did not finish, descent is too slow on any matrix
 _FREE_DIGITS = 1e-4  # how far past the goal to go where that is nearly free
+_ROUNDING = 1e-14  # of a correlation, relative to λ
+_SLOT_COST = 10  # in a sweep, beyond the product with its row of the Gram matrix
+_DIGITS_WORTH_DESCENT = 3  # that sweeps must gain for the price of a factor
+_CLEARLY_CHEAPER = 3  # times, for a sweep on the Gram matrix
 
 
-class Quadratic(Subsolver):
+class Quadratic(DescentSubsolver):
     def __init__(self, hessian: Hessian, penalty: Penalty) -> None:
-        super().__init__(hessian)
-        self._penalty = penalty
-        self._spent = 0.0  # on sweeps that a Gram matrix would have made cheaper
-        self._pace = 0.0  # sweeps per tenfold gain, as last seen
+        super().__init__(hessian, penalty)
         self._descent_has_failed = False
         self._factor = Factor(np.empty((0, 0)), np.empty(0, np.int64), 0)
         self._factor_edition = hessian.edition
@@ -45,14 +54,18 @@ class Quadratic(Subsolver):
         if sweeps := self._sweeps_on_columns(request):
             self._descend_on_columns(members, x, c, request, sweeps)
             return
-        self._spent, size = 0.0, len(x)
+        self._spent = 0.0
+        size = len(x)
         self.hessian.suit_precision_to(x)
         spare_sweeps = int(request.round_cost / _gram_sweep_cost(size))
         if spare_sweeps > sweeps_worth_a_factor(size):
-            finest = min(request.goal, 1e-14 * request.lam)
+            finest = min(request.goal, _ROUNDING * request.lam)
             request = request._replace(goal=max(_FREE_DIGITS * request.goal, finest))
         # A pace that was too slow on the columns is no better on their Gram matrix.
-        is_quick = not self._descent_has_failed and self._pace < sweeps_worth_a_factor(size) / 3
+        is_quick = (
+            not self._descent_has_failed
+            and self._pace < sweeps_worth_a_factor(size) / _DIGITS_WORTH_DESCENT
+        )
         may_descend = size > _ALWAYS_PIVOT and is_quick
         if may_descend and self._descend_on_gram(members, x, c, request, spare_sweeps):
             return
@@ -72,17 +85,17 @@ class Quadratic(Subsolver):
     def _sweeps_on_columns(self, request: Request) -> int:
         """How many to allow; none if the Gram matrix is the better choice."""
         if not self.hessian.gram_fits():
-            return _MOST_SWEEPS
-        size, sweep_cost = len(self.hessian.members), self.hessian.sweep_cost()
-        if self._descent_has_failed or (
-            self.hessian.has_gram() and _gram_sweep_cost(size) < sweep_cost
-        ):
+            return MOST_SWEEPS
+        size = len(self.hessian.members)
+        sweep_cost = self.hessian.sweep_cost()
+        gram_is_ready = self.hessian.has_gram() and _gram_sweep_cost(size) < sweep_cost
+        if self._descent_has_failed or gram_is_ready:
             return 0
         affordable = (self._price_of_gram() - self._spent) / sweep_cost
-        if affordable >= _MOST_SWEEPS:
-            return _MOST_SWEEPS
+        if affordable >= MOST_SWEEPS:
+            return MOST_SWEEPS
         is_tall = self.hessian.design.n > _TALL * size  # then every later round gains from it too
-        fewest = _FEWEST_SWEEPS * (3 if is_tall else 1)
+        fewest = FEWEST_SWEEPS * (3 if is_tall else 1)
         if affordable <= max(fewest, _DIGITS_PER_ROUND * self._pace):
             return 0
         more_to_come = request.enough > 10 * request.goal
@@ -105,18 +118,21 @@ class Quadratic(Subsolver):
         )
         spent = sweeps * sweep_cost
         self._spent += spent if done else max(spent, self._price_of_gram() / 2)
-        gram_is_no_cheaper = 3 * _gram_sweep_cost(len(x)) > sweep_cost
-        had_a_fair_chance = _MANY_SWEEPS < most < _MOST_SWEEPS
+        gram_is_no_cheaper = _CLEARLY_CHEAPER * _gram_sweep_cost(len(x)) > sweep_cost
+        had_a_fair_chance = _MANY_SWEEPS < most < MOST_SWEEPS
         self._descent_has_failed = not done and had_a_fair_chance and gram_is_no_cheaper
 
     def _descend_on_gram(
         self, members: Selection, x: Array, c: Array, request: Request, spare_sweeps: int
     ) -> bool:
-        G, most, image = self.hessian.gram(), sweeps_worth_a_factor(len(x)), np.zeros(len(x))
+        G = self.hessian.gram()
+        most = sweeps_worth_a_factor(len(x))
+        image = np.zeros(len(x))
         accuracy = Accuracy(request.goal, request.enough, min(spare_sweeps, most // 2), most)
         done, _, pace = descend(Gram(G), self._terms(members, request.lam), c, x, image, accuracy)
         c -= image
-        self._pace, self._descent_has_failed = pace or self._pace, not done
+        self._pace = pace or self._pace
+        self._descent_has_failed = not done
         self._factor = Factor(self._factor.R, self._factor.support, 0)
         return done
 
@@ -125,15 +141,18 @@ class Quadratic(Subsolver):
 
         Returns a row for each solution, or None if the matrix was not definite.
         """
-        G, (R, support, size) = self.hessian.gram(), self._factor
+        G = self.hessian.gram()
+        R, support, size = self._factor
         if self._factor_edition != self.hessian.edition:
-            size, self._factor_edition = 0, self.hessian.edition
+            size = 0
+            self._factor_edition = self.hessian.edition
         if len(R) < len(G):
             R = grown(R, len(G), size)
             support = np.concatenate((support, np.empty(len(G) - len(support), np.int64)))
         at_one = self._terms(members, 1.0)._replace(ridge=self._factor_ridge)
         X, size = _follow(G, at_one, c, x, stops, Factor(R, support, size))
-        self._factor, self._factor_ridge = Factor(R, support, max(size, 0)), float(stops[-1, 1])
+        self._factor = Factor(R, support, max(size, 0))
+        self._factor_ridge = float(stops[-1, 1])
         if size == NOT_DEFINITE:
             self.hessian.make_more_definite()
             return None
@@ -147,7 +166,7 @@ class Quadratic(Subsolver):
 
 
 def _gram_sweep_cost(size: int) -> float:
-    return size * (10 + 0.19 * size) + 1
+    return size * (_SLOT_COST + GRAM_SWEEP_ENTRY_COST * size) + 1
 
 
 @jit

@@ -23,6 +23,8 @@ Form = Literal["auto", "p-by-p", "n-by-n"]
 WAY_OUT = "use the working-set solver"
 _FLOP_COST = 0.04  # nanoseconds, in a factorisation or a matrix product
 _CALL_COST = 15_000  # of the Python in one step of conjugate gradients
+_PRODUCT_ENTRY_COST = 0.1  # in a product with the Gram matrix
+_PRECONDITIONED_COST = 3  # of a step with two triangular solves, next to one without
 _TYPICAL_STEPS = 6  # of conjugate gradients
 _MOST_STEPS = 1000
 _LEAST_ROW_RIDGE = 1e-7  # the n × n form subtracts terms of size 1/ρ
@@ -111,14 +113,15 @@ class ColumnRidge(Ridge):
 
     def __init__(self, hessian: Hessian, slots: Array) -> None:
         super().__init__(hessian.diagonal[slots])
-        self._hessian, self._slots, size = hessian, slots, len(slots)
+        self._hessian, self._slots = hessian, slots
+        size = len(slots)
         self._factor: Array | None = None
         self._gram: Array | None = None
         self._spent = 0.0  # on conjugate gradients, since the last factorisation
         self.factor_cost = column_form_cost(size) + hessian.gram_cost()
         if not hessian.gram_fits():
             self.factor_cost = math.inf
-        self._product_cost = min(0.1 * size**2, hessian.sweep_cost())
+        self._product_cost = min(_PRODUCT_ENTRY_COST * size**2, hessian.sweep_cost())
         if hessian.gram_fits() and self._product_cost < hessian.sweep_cost():
             self._gram = hessian.block(slots)
 
@@ -133,7 +136,8 @@ class ColumnRidge(Ridge):
         system = gram * self._scales
         system *= self._scales[:, None]
         np.einsum("ii->i", system)[:] += rho * self._scales**2
-        self._factor, self._spent = cholesky(system.T), 0.0
+        self._factor = cholesky(system.T)
+        self._spent = 0.0
         self.factor_cost = column_form_cost(len(rho))
 
     def solve(self, b: Array) -> Array:
@@ -156,7 +160,8 @@ class ColumnRidge(Ridge):
 
     def solve_within(self, rho: Array, b: Array, accuracy: float) -> Array:
         step_cost = _CALL_COST + self._product_cost * b.size / len(b)
-        step_cost *= 1 if self._factor is None else 3
+        if self._factor is not None:
+            step_cost *= _PRECONDITIONED_COST
         if self._spent + _TYPICAL_STEPS * step_cost > self.factor_cost:
             return super().solve_within(rho, b, accuracy)
         scales = 1 / np.sqrt(self.diagonal + rho)
@@ -169,7 +174,7 @@ class ColumnRidge(Ridge):
             most,
         )
         self._spent += steps * step_cost
-        if steps == most < _MOST_STEPS:
+        if steps == most < _MOST_STEPS:  # they have cost as much as a new factor
             solution += super().solve_within(rho, residual, accuracy)
         return solution
 

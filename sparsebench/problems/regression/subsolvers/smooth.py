@@ -23,6 +23,7 @@ from sparsebench.problems.regression.subsolvers.hessians import Hessian
 from sparsebench.problems.regression.subsolvers.ridge import Form, ridge_on
 
 _LEAST_ETA = 1e-30  # times the curvature
+_ROUNDING = 1e-15  # of the penalty
 
 
 class Point(NamedTuple):
@@ -86,7 +87,7 @@ class Groupwise:
         step = new_x - x
         curvature = max(float(np.vdot(step, c - new_c)), 0.0)  # which only rounding makes negative
         rise = float(new - old - np.vdot(step, c)) + 0.5 * curvature
-        return 0.0 if abs(rise) <= 1e-15 * old else rise
+        return 0.0 if abs(rise) <= _ROUNDING * old else rise
 
 
 class Smooth(Groupwise):
@@ -95,7 +96,8 @@ class Smooth(Groupwise):
     def __init__(
         self, hessian: Hessian, whole: Groupwise, active: Array, form: Form = "auto"
     ) -> None:
-        penalty, members, self.active = whole.penalty, whole.groups, active
+        penalty, members = whole.penalty, whole.groups
+        self.active = active
         (self.slots,) = penalty.spread(active, members, members.columns).nonzero()
         self.ridge = ridge_on(hessian, self.slots, form)
         super().__init__(
@@ -112,8 +114,9 @@ class Smooth(Groupwise):
         """
         pull = self.is_penalised / np.maximum(eta, _LEAST_ETA / self.curvatures)
         rho = self.penalty.spread(pull, self.groups, self.slots) + self.penalty.l2
+        residual = c - by_row(rho, x)
         # The least ρ only holds x near its last value, where nothing else does.
-        residual, self._rho = c - by_row(rho, x), np.maximum(rho, self._least_rho)
+        self._rho = np.maximum(rho, self._least_rho)
         if self.penalty.positive:
             return self._non_negative_step(x, residual)
         if accuracy:
