@@ -24,11 +24,20 @@ _DEFAULT = "levenberg-marquardt"
 
 @dataclass
 class FitResult:
+    """A fit of k parameters to n observations.
+
+    x: the k parameters, at a local minimum if `converged`.
+    objective: ½‖r‖² at x, or the robust loss.
+    converged: whether x is stationary, and not on a plateau or in a valley to infinity.
+    iterations: how many points the solver reported.
+    loss_scale: the robust loss's scale, as given or estimated; None with the linear loss.
+    """
+
     x: Array
-    objective: float  # ½‖r‖², or the robust loss
+    objective: float
     converged: bool
     iterations: int
-    loss_scale: float | None  # as given or estimated, with a robust loss
+    loss_scale: float | None
     _uncertainty: Uncertainty = field(repr=False)
 
     @property
@@ -38,11 +47,12 @@ class FitResult:
 
     @property
     def stderr(self) -> Array:
-        """The standard errors of x."""
+        """The k standard errors of x; NaN where the data do not determine one."""
         return np.sqrt(self.covariance.diagonal())
 
     @property
     def correlation(self) -> Array:
+        """Of x, k × k."""
         with np.errstate(invalid="ignore"):
             return self.covariance / np.outer(self.stderr, self.stderr)
 
@@ -58,11 +68,12 @@ class FitResult:
 
     @property
     def reduced_chi2(self) -> float:
+        """χ²/dof; NaN without spare observations."""
         return self.chi2 / self.dof if self.dof > 0 else np.nan
 
     @property
     def weights(self) -> Array:
-        """How much each observation counts, from 1 down to 0 for an outlier under a robust loss."""
+        """How much each of the n observations counts: 1, or down to 0 under a robust loss."""
         found = self._uncertainty
         return np.ones(int(found.effective_rows)) if found.weights is None else found.weights
 
@@ -86,6 +97,8 @@ class CurveResult(FitResult):
 
 
 class CircleResult(FitResult):
+    """`x` is (z1, z2, radius), and `center` its first two entries. An observation is a point."""
+
     @property
     def center(self) -> Array:
         return self.x[:2]
@@ -95,11 +108,16 @@ class CircleResult(FitResult):
         return float(self.x[2])
 
 
-def _fields(problem: LeastSquares, outcome: Outcome) -> tuple[Any, ...]:
-    """Those of a result, after x."""
+def _summary(problem: LeastSquares, outcome: Outcome) -> dict[str, Any]:
+    """The fields that every result has, apart from x."""
     x, scores, converged, iterations = outcome
-    scale = None if problem.loss.name == "linear" else problem.loss.scale
-    return scores["objective"], converged, iterations, scale, problem.uncertainty(x)
+    return {
+        "objective": scores["objective"],
+        "converged": converged,
+        "iterations": iterations,
+        "loss_scale": None if problem.loss.name == "linear" else problem.loss.scale,
+        "_uncertainty": problem.uncertainty(x),
+    }
 
 
 def _checked_bounds(bounds: Any, size: int) -> Array | None:
@@ -128,10 +146,17 @@ def least_squares(
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> FitResult:
-    """Minimise ½‖residual(x)‖² from x0, until a Gauss-Newton step would remove under `tol` of ‖r‖.
+    """Find a local minimum of ½‖residual(x)‖², starting from x0.
 
-    `jac(x)` has a row per residual. `bounds` is a pair (lower, upper). `loss` is linear, huber,
-    soft_l1 or cauchy; residuals beyond `loss_scale`, which by default is estimated, count less.
+    x0 has k entries, and `residual` maps k parameters to n residuals r.
+
+    jac: maps x to the n × k Jacobian of r; by default it is found by differences.
+    bounds: a pair (lower, upper), each a number or k numbers, with infinity for no bound.
+    loss: linear, or one of the robust losses huber, soft_l1 and cauchy, as in SciPy.
+    loss_scale: under a robust loss, residuals beyond this count less; by default it is estimated.
+    tol: stop when a Gauss-Newton step would remove under this share of ‖r‖. A fit that stalls
+        before that has still converged if the share is under 1e-5.
+    solver: a name or your own function; `options` go to it.
     """
     if not callable(residual) or not (jac is None or callable(jac)):
         raise InputError("residual and jac must be functions of x")
@@ -142,7 +167,7 @@ def least_squares(
             Residuals(residual, jac, start, limits, as_number(tol, "tol")), loss, loss_scale
         )
         outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-        return FitResult(outcome.x, *_fields(problem, outcome))
+        return FitResult(outcome.x, **_summary(problem, outcome))
 
 
 def fit_curve(
@@ -160,11 +185,18 @@ def fit_curve(
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> CurveResult:
-    """Fit `model(x, a, b, ...)` to y.
+    """Fit `model(x, a, b, ...)` to y: minimise ½ Σ ((modelᵢ - yᵢ) / sigmaᵢ)².
 
-    `start` is a list, or maps each name to a number or to {value, min, max, fixed}. `sigma` is the
-    standard deviation of y, one number or one per point. With it the errors are absolute; without,
-    they are scaled by the residuals. `loss` and `loss_scale` are as in `least_squares`.
+    y has n entries, and x is an array with an axis of that length. `model` returns n values; it
+    may also take its k parameters as one vector, as f(x, p) or f(p, x).
+
+    start: a list of k entries, or a dict of them by name. Each is a number, or a dict with `value`
+        and any of `min`, `max` and `fixed`.
+    sigma: the standard deviation of y, one number or n. With it the errors are absolute; without,
+        they are scaled by the residuals.
+    jac: takes the model's arguments and returns its n × k derivatives, fixed parameters included.
+
+    The other keywords are those of `least_squares`.
     """
     if not callable(model) or not (jac is None or callable(jac)):
         raise InputError("model and jac must be functions, such as f(x, a, b)")
@@ -176,9 +208,9 @@ def fit_curve(
         problem = ModelFit(x, y, sigma, model, jac, checked_start(start), as_number(tol, "tol"))
         problem = with_loss(problem, loss, loss_scale)
         outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-        fields: list[Any] = [problem.whole(outcome.x), *_fields(problem, outcome)]
-        fields += [problem.all_names, problem.free]
-        return CurveResult(*fields)
+        whole = problem.whole(outcome.x)
+        summary = _summary(problem, outcome)
+        return CurveResult(whole, names=problem.all_names, _free=problem.free, **summary)
 
 
 def fit_circle(
@@ -192,11 +224,15 @@ def fit_circle(
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> CircleResult:
-    """The circle nearest to the points, a row each, in the sum of squared distances.
+    """Fit a circle: minimise ½ Σ (radius - ‖z - pointᵢ‖)² over the radius and the centre z.
 
-    `start` is (z1, z2, radius). By default it is Taubin's algebraic fit or, with a robust `loss`,
-    the circle through three of the points that has the least median distance to the rest.
+    `points` is n × 2, with at least three rows that are not on one line.
+
+    start: (z1, z2, radius). By default it is Taubin's algebraic fit or, with a robust `loss`, the
+        circle through three of the points that has the least median distance to the rest.
+
+    The other keywords are those of `least_squares`.
     """
     problem = with_loss(Circle(points, start, as_number(tol, "tol")), loss, loss_scale)
     outcome = solve(problem, choose(solver, SOLVERS), options, max_iterations)
-    return CircleResult(outcome.x, *_fields(problem, outcome))
+    return CircleResult(outcome.x, **_summary(problem, outcome))

@@ -16,8 +16,11 @@ from sparsebench.problems.least_squares.problem import LeastSquares
 # subgradient, and one off the axes and diagonals also breaks symmetric ties.
 _ANY_X, _ANY_Y = 0.6, 0.8
 _DOUBTFUL = 0.01  # squared residuals, as a share of the points' variance
+_THIN = 1e-10  # a cloud of less thickness may be a line, which takes an SVD to tell
+_INNER_SHARE = 0.8  # of the points, for a start that ignores the outermost
 _MOST_DRAWN = 5000
-_TRIPLES, _JUDGES = 300, 400  # circles tried for a robust start, and points that judge them
+_TRIPLES = 300  # circles tried for a robust start
+_SAMPLE = 400  # points to which their distances are measured
 
 
 class _CirclePoint(NamedTuple):
@@ -41,13 +44,13 @@ class Circle(LeastSquares):
         self.start = None if start is None else as_vector(start, "start")
         if self.start is not None and len(self.start) != 3:
             raise InputError("start must be (z1, z2, radius)")
-        self._x, self._y, thickness = _centroid(self.points)
-        if not thickness > 1e-10:
+        self._mean_x, self._mean_y, thickness = _centroid(self.points)
+        if not thickness > _THIN:
             self._require_curved()
 
     def _require_curved(self) -> None:
         require_finite(self.points, "points")
-        centred = self.points - (self._x, self._y)
+        centred = self.points - (self._mean_x, self._mean_y)
         length, width = np.linalg.svd(centred - centred.mean(axis=0), compute_uv=False)
         rounding = 1e-15 * math.sqrt(self.rows) * np.abs(self.points).max()
         if width <= 1e-13 * length + rounding:
@@ -58,7 +61,7 @@ class Circle(LeastSquares):
             return self.start.copy()
         if self.loss.name != "linear":
             return _least_median(self.points)
-        return _taubin(self.points, self._x, self._y)[0]
+        return _taubin(self.points, self._mean_x, self._mean_y)[0]
 
     def inputs(self) -> dict[str, Any]:
         return {"points": self.points, "start": self.initial()}
@@ -67,22 +70,20 @@ class Circle(LeastSquares):
         """For the default solver. Where Taubin's fit is poor there may be several minima."""
         if self.start is not None or self.loss.name != "linear":
             return [self.initial()]
-        start, misfit = _taubin(self.points, self._x, self._y)
+        start, misfit = _taubin(self.points, self._mean_x, self._mean_y)
         if misfit < _DOUBTFUL:
             return [start]
-        mean, middle = np.array([self._x, self._y]), np.median(self.points, axis=0)
+        mean, middle = np.array([self._mean_x, self._mean_y]), np.median(self.points, axis=0)
         distances = np.hypot(*(self.points - middle).T)
-        inner = read_only(self.points[distances <= np.quantile(distances, 0.8)])
-        return [
-            start,
-            np.array([*(2 * mean - start[:2]), start[2]]),
-            np.array([*middle, np.median(distances) or start[2]]),
-            _taubin(inner, *inner.mean(axis=0))[0] if np.ptp(inner, axis=0).all() else start,
-        ]
+        inner = read_only(self.points[distances <= np.quantile(distances, _INNER_SHARE)])
+        mirrored = np.array([*(2 * mean - start[:2]), start[2]])
+        about_median = np.array([*middle, np.median(distances) or start[2]])
+        of_inner = _taubin(inner, *inner.mean(axis=0))[0] if np.ptp(inner, axis=0).all() else start
+        return [start, mirrored, about_median, of_inner]
 
     def at(self, p: Array) -> Point:
         if self.loss.name == "linear":
-            return _CirclePoint(p, *_linearise(self.points, p, self._x, self._y))
+            return _CirclePoint(p, *_linearise(self.points, p, self._mean_x, self._mean_y))
         return DensePoint(p, self.raw_residual(p), self.loss, self._dense_jacobian)
 
     def _dense_jacobian(self, point: DensePoint) -> tuple[Jacobian, float]:
@@ -114,7 +115,7 @@ def _least_median(points: Array) -> Array:
     """
     rng = np.random.default_rng(0)
     sample = (
-        points[rng.choice(len(points), _JUDGES, replace=False)] if len(points) > _JUDGES else points
+        points[rng.choice(len(points), _SAMPLE, replace=False)] if len(points) > _SAMPLE else points
     )
     z = sample[:, 0] + 1j * sample[:, 1]
     a, b, c = z[rng.integers(len(z), size=(3, _TRIPLES))]
@@ -138,13 +139,16 @@ def _centroid(points: Array) -> tuple[float, float, float]:
     sx = sy = xx = xy = yy = 0.0
     for i in range(m):
         x, y = flat[2 * i] - flat[0], flat[2 * i + 1] - flat[1]
-        sx, sy, xx, xy, yy = sx + x, sy + y, xx + x * x, xy + x * y, yy + y * y
+        sx += x
+        sy += y
+        xx += x * x
+        xy += x * y
+        yy += y * y
     xx, xy, yy = xx - sx * sx / m, xy - sx * sy / m, yy - sy * sy / m
     rounding = 1e-19 * m * (flat[0] ** 2 + flat[1] ** 2)
-    thickness = xx / (xx + yy) * yy / (xx + yy + rounding) - xy / (xx + yy) * xy / (
-        xx + yy + rounding
-    )
-    return flat[0] + sx / m, flat[1] + sy / m, thickness - 1e-10 * rounding / (xx + yy)
+    trace = xx + yy
+    thickness = xx / trace * yy / (trace + rounding) - xy / trace * xy / (trace + rounding)
+    return flat[0] + sx / m, flat[1] + sy / m, thickness - _THIN * rounding / trace
 
 
 @jit
@@ -162,8 +166,14 @@ def _taubin(points: Array, mean_x: float, mean_y: float) -> tuple[Array, float]:
     for i in range(m):
         x, y = (flat[2 * i] - mean_x) * unit, (flat[2 * i + 1] - mean_y) * unit
         q = x * x + y * y
-        sx, sy, xx, xy, yy = sx + x, sy + y, xx + x * x, xy + x * y, yy + y * y
-        qx, qy, qq = qx + q * x, qy + q * y, qq + q * q
+        sx += x
+        sy += y
+        xx += x * x
+        xy += x * y
+        yy += y * y
+        qx += q * x
+        qy += q * y
+        qq += q * q
     spread = (xx + yy) / m
     factor = 0.5 / math.sqrt(spread)
     moments = np.empty((3, 3))
@@ -176,17 +186,15 @@ def _taubin(points: Array, mean_x: float, mean_y: float) -> tuple[Array, float]:
     # Where the best algebraic fit is a line, start from a very large circle.
     curvature = 2 * math.copysign(max(abs(axis[0]), 1e-9), axis[0]) * factor * unit
     p = np.empty(3)
-    p[0], p[1], p[2] = (
-        mean_x - axis[1] / curvature,
-        mean_y - axis[2] / curvature,
-        1 / abs(curvature),
-    )
+    p[0] = mean_x - axis[1] / curvature
+    p[1] = mean_y - axis[2] / curvature
+    p[2] = 1 / abs(curvature)
     return p, variances[0] / (xx + yy)
 
 
 @jit
 def _linearise(points: Array, p: Array, mean_x: float, mean_y: float) -> tuple[float, Array, Array]:
-    """One pass, with no Jacobian stored.
+    """The cost, R and z of a `Point`, in one pass and with no Jacobian stored.
 
     On a short arc J's columns are nearly dependent, and JᵀJ would lose them. The sums are taken in
     the basis (1, across, along - 1) about the direction e from the centre to the points instead.
@@ -197,15 +205,25 @@ def _linearise(points: Array, p: Array, mean_x: float, mean_y: float) -> tuple[f
     ex, ey, level = 1.0, 0.0, 0.0
     if reach > 0.5 * abs(radius):
         ex, ey, level = (mean_x - z1) / reach, (mean_y - z2) / reach, 1.0
+    # Sums of t, a and the residual r, such as `st`, and of their products, such as `ta`.
     st = sa = tt = ta = aa = sr = tr = ar = rr = 0.0
     for i in range(m):
         x, y = flat[2 * i] - z1, flat[2 * i + 1] - z2
         distance = math.sqrt(x * x + y * y)
         inverse = 1 / distance
         ux, uy = (x * inverse, y * inverse) if distance > 0 else (_ANY_X, _ANY_Y)
-        t, a, r = ex * uy - ey * ux, ex * ux + ey * uy - level, radius - distance
-        st, sa, tt, ta, aa = st + t, sa + a, tt + t * t, ta + t * a, aa + a * a
-        sr, tr, ar, rr = sr + r, tr + t * r, ar + a * r, rr + r * r
+        t = ex * uy - ey * ux  # across e
+        a = ex * ux + ey * uy - level  # along it
+        r = radius - distance
+        st += t
+        sa += a
+        tt += t * t
+        ta += t * a
+        aa += a * a
+        sr += r
+        tr += t * r
+        ar += a * r
+        rr += r * r
     # The Cholesky factor C of those sums; then R = C times the change of basis.
     c00 = math.sqrt(m)
     c01, c02 = st / c00, sa / c00

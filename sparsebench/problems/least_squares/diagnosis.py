@@ -6,6 +6,7 @@ or if the model is redundant, which means that it lacks the same rank everywhere
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,18 +18,28 @@ from sparsebench.problems.least_squares.residuals import Residuals
 from sparsebench.problems.least_squares.separable import Separable
 
 _EPS = float(np.finfo(float).eps)
-_GROWN, _SWAMPING = 1e5, 1e-6
+_GROWN = 1e5  # times its start; such a parameter may be on its way to infinity
+_SWAMPING = 1e-6  # rounding of this share of the residual hides its slope
 _VISIBLE = 0.02  # a change in the residual, relative to its norm, that a probe aims for
 _RISE = 1e-6  # a relative change in cost that is not rounding
 _PROBES = 24
 _FARTHEST = 1e6  # times the terms of the model; beyond that a probe sees only rounding
-_LINEAR = 1e-9
+_LINEAR = 1e-9  # the relative miss over a long step that still counts as linear
+_STRIDE = 30  # the factor by which a probe's distance changes until the aim is bracketed
 _NEAR = 1e-4, 1e-3, 1e-2, 0.1  # shares of a parameter's size
-_OTHER_POINTS, _OTHER_UNITS = 6, (3, 6, 9, 12, 15, 19)  # the units are so many decades away
+_OTHER_POINTS = 6  # scattered starts at which the rank is compared
+_OTHER_UNITS = 3, 6, 9, 12, 15, 19  # and the start in units so many decades away
+_ERROR_MARGIN = 30  # rank gained there must be well clear of the Jacobian's error
 _ALONE = 0.999  # the leverage of a point that is fitted by itself
 _INVOLVED = 0.1  # a parameter's least share of a direction, to be named
-_SINGULAR, _NEARLY_LEVEL = 1e-2, 1e-4
+_SINGULAR = 1e-2  # of the residual's norm; a direction with a lower singular value needs trials
+_NEARLY_LEVEL = 1e-4  # the stationarity that trials can resolve
 _WEAK = 1e-4  # the least singular value of unit columns, below which a stalled fit is in a valley
+
+
+class _Profile(NamedTuple):
+    rise: float  # the relative change in cost
+    distance: float  # at which it was found
 
 
 def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> list[int]:
@@ -38,51 +49,59 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
         return []
     if not point.J.any():
         return np.flatnonzero(free).tolist()
-    dead = free & (point.factors.norms == 0)
-    lost = [j for j in np.flatnonzero(dead).tolist() if _is_plateau(problem, point, j)]
-    live = np.flatnonzero(free & ~dead)
-    if not len(live):
+    no_slope = free & (point.factors.norms == 0)
+    lost = [j for j in np.flatnonzero(no_slope).tolist() if _is_plateau(problem, point, j)]
+    with_slope = np.flatnonzero(free & ~no_slope)
+    if not len(with_slope):
         return lost
     factors = point.factors
-    if len(live) < problem.size:
-        factors = factorise(point.J[:, live], point.jacobian.errors[live])
-    if _is_linear(problem, point, live):
+    if len(with_slope) < problem.size:
+        factors = factorise(point.J[:, with_slope], point.jacobian.errors[with_slope])
+    if _is_linear(problem, point, with_slope):
         return lost
     # Parameters that have grown until their rounding is the whole residual have run along a valley.
-    terms, first = factors.norms * np.abs(point.p[live]), norm(problem.first_residual)
-    grown = np.abs(point.p[live]) > _GROWN * np.abs(problem.initial()[live])
+    terms = factors.norms * np.abs(point.p[with_slope])
+    first = norm(problem.first_residual)
+    grown = np.abs(point.p[with_slope]) > _GROWN * np.abs(problem.initial()[with_slope])
     rounding = _EPS * terms[grown].max(initial=0)
     if rounding > max(_SWAMPING * norm(point.r), _EPS * _GROWN * first):
-        return sorted({*lost, *_involved(live, terms * grown)})
+        return sorted({*lost, *_involved(with_slope, terms * grown)})
     if not point.cost:
         return lost
+    # Along a lost direction, a fall in cost rules out a minimum; a level cost may be redundancy.
     flat = []
     for direction in factors.null:
         full = np.zeros(problem.size)
-        full[live] = direction
-        changes = [_profile(problem, point, factors.basis, side * full)[0] for side in (1, -1)]
+        full[with_slope] = direction
+        changes = [_profile(problem, point, factors.basis, side * full).rise for side in (1, -1)]
         if min(changes) < -_RISE:
-            lost += _involved(live, direction * factors.norms)
+            lost += _involved(with_slope, direction * factors.norms)
         elif min(changes) < _RISE:
-            flat += _involved(live, direction * factors.norms)
+            flat += _involved(with_slope, direction * factors.norms)
     cancelling = rounding > _EPS * _GROWN * max(first, norm(point.r))
-    if flat and not lost and not cancelling and _is_redundant(problem, point, live, factors):
+    if flat and not lost and not cancelling and _is_redundant(problem, point, with_slope, factors):
         flat = []
     if not stationary and not lost and not flat and factors.rank:
-        _, values, right = np.linalg.svd(factors.R[: factors.rank] / factors.norms)
-        if values[-1] < _WEAK:
-            lost = _involved(live, right[factors.rank - 1])
-        reach = factors.norms * np.maximum(np.abs(point.p), np.abs(problem.initial()))[live]
-        lost += live[(reach > 0) & (reach < _WEAK * norm(point.r))].tolist()
+        lost = _weakly_determined(problem, point, with_slope, factors)
     return sorted({*lost, *flat})
 
 
-def _is_linear(problem: Residuals, point: DensePoint, live: Array) -> bool:
+def _weakly_determined(
+    problem: Residuals, point: DensePoint, with_slope: Array, factors: Factors
+) -> list[int]:
+    """For a stalled fit: the parameters in a nearly lost direction, or with hardly any effect."""
+    _, values, right = np.linalg.svd(factors.R[: factors.rank] / factors.norms)
+    in_valley = _involved(with_slope, right[factors.rank - 1]) if values[-1] < _WEAK else []
+    effects = factors.norms * np.maximum(np.abs(point.p), np.abs(problem.initial()))[with_slope]
+    return in_valley + with_slope[(effects > 0) & (effects < _WEAK * norm(point.r))].tolist()
+
+
+def _is_linear(problem: Residuals, point: DensePoint, with_slope: Array) -> bool:
     """By one long step. A linear model has no valleys, and its Jacobian is exact."""
-    sizes = (np.abs(point.p) + np.abs(problem.initial()))[live]
-    sizes += norm(point.r) / point.factors.norms[live]
+    sizes = (np.abs(point.p) + np.abs(problem.initial()))[with_slope]
+    sizes += norm(point.r) / point.factors.norms[with_slope]
     step = np.zeros(problem.size)
-    step[live] = sizes * np.cos(np.arange(len(live)))
+    step[with_slope] = sizes * np.cos(np.arange(len(with_slope)))
     step = problem.move(point.p, step) - point.p
     miss = problem.probe(point.p + step) - point.raw - point.jacobian.matrix @ step
     return norm(miss) < _LINEAR * float(np.abs(step) @ point.factors.norms)
@@ -92,12 +111,11 @@ def _involved(parameters: Array, direction: Array) -> list[int]:
     return parameters[np.abs(direction) >= _INVOLVED * np.abs(direction).max()].tolist()
 
 
-def _profile(
-    problem: Residuals, point: DensePoint, basis: Array, direction: Array
-) -> tuple[float, float]:
-    """The relative change in cost some way along a direction, refitted in `basis`; and how far."""
+def _profile(problem: Residuals, point: DensePoint, basis: Array, direction: Array) -> _Profile:
+    """The relative change in cost some way along a direction, refitted in `basis`."""
     aim = _VISIBLE * norm(point.r)
-    short, long, distance = 0.0, math.inf, aim
+    short, long = 0.0, math.inf  # distances that bracket the aim
+    distance = aim
     change = np.zeros(len(point.r))
     norms = point.factors.norms
     farthest = _FARTHEST * (norm(point.r) + np.abs(point.p) @ norms) / (np.abs(direction) @ norms)
@@ -112,11 +130,14 @@ def _profile(
                 break
         else:
             long = distance
-        distance = (
-            math.sqrt(short * long) if 0 < short * long < math.inf else 30 * short or long / 30
-        )
+        if 0 < short * long < math.inf:
+            distance = math.sqrt(short * long)
+        elif short:
+            distance = _STRIDE * short
+        else:
+            distance = long / _STRIDE
     change -= basis @ (change @ basis)
-    return float(change @ (point.r + 0.5 * change)) / point.cost, short
+    return _Profile(float(change @ (point.r + 0.5 * change)) / point.cost, short)
 
 
 def _is_plateau(problem: Residuals, point: DensePoint, j: int) -> bool:
@@ -138,12 +159,15 @@ def _is_plateau(problem: Residuals, point: DensePoint, j: int) -> bool:
     for side in (1, -1):
         residuals = (problem.loss.fold(residual_at(value + side * near * size)) for near in _NEAR)
         rises = (0.5 * norm(r) ** 2 / point.cost - 1 for r in residuals)
-        if not next((rise for rise in rises if not abs(rise) < _RISE), 0.0) > 0:
+        first_visible = next((rise for rise in rises if not abs(rise) < _RISE), 0.0)
+        if not first_visible > 0:
             return True
     return False
 
 
-def _is_redundant(problem: Residuals, point: DensePoint, live: Array, factors: Factors) -> bool:
+def _is_redundant(
+    problem: Residuals, point: DensePoint, with_slope: Array, factors: Factors
+) -> bool:
     """Whether the model lacks as much rank everywhere else, in these units or others."""
     if factors.rank == problem.rows:
         return True
@@ -155,7 +179,8 @@ def _is_redundant(problem: Residuals, point: DensePoint, live: Array, factors: F
     others = [problem.scattered(rng, spread) for spread in np.linspace(0.1, 2.5, _OTHER_POINTS)]
     others += [problem.in_other_units(side * d, powers) for d in _OTHER_UNITS for side in (1, -1)]
     for other in filter(None, map(problem.explore, others)):
-        if factorise(other.J[:, live], 30 * other.jacobian.errors[live]).rank > factors.rank:
+        errors = _ERROR_MARGIN * other.jacobian.errors[with_slope]
+        if factorise(other.J[:, with_slope], errors).rank > factors.rank:
             return False
     return True
 
@@ -175,7 +200,7 @@ def stationarity_by_trial(problem: Residuals, point: DensePoint) -> float:
     for slope, direction in zip((slopes * values)[weak], right[weak] * units, strict=True):
         if slope and direction.any():
             trials = [_profile(problem, point, basis, side * direction) for side in (1, -1)]
-            if min(trials)[0] < _RISE:
+            if min(trials).rise < _RISE:
                 return math.inf
             curvature = min(2 * rise * point.cost / distance**2 for rise, distance in trials)
             removable += slope**2 / curvature

@@ -4,6 +4,8 @@ A parameter's size need not be its scale: it may be a timestamp, or happen to be
 may be rounded, in single precision, or the output of an integrator. So a sharp Jacobian searches for
 the step at which the two one-sided differences agree best. Forward differences, at half the cost,
 reuse what that search found.
+
+A sample's doubt is its curvature, rounding and noise relative to its signal; the search minimises it.
 """
 
 import math
@@ -23,8 +25,9 @@ _USELESS = 0.5  # this far apart, they say nothing about the slope
 # Rounding harms the slope in proportion, and curvature only by its square.
 _SHARP_WEIGHT, _ROUGH_WEIGHT = 1e5, 1e2
 _LARGEST_TRUNCATION = 1e-5
-_LARGEST_ERROR = 5e-3  # a fainter column is still not let blur the others
-_STRIDE, _LEAP = 16.0, 1e3  # factors by which the search changes the step
+_LARGEST_ERROR = 5e-3  # so that a faint column does not cast doubt on the others
+_STRIDE, _LEAP = 16.0, 1e3  # the usual and the largest factor by which the search changes the step
+_ABOVE_ROUNDING = 1e3  # a change of so many roundings is real
 _MOST_SAMPLES = 14
 _UNCHANGED = 0.01  # a slope that has changed more needs its step found again
 _NEARBY = 300  # steps from a sharp Jacobian, within which its curvature still holds
@@ -38,7 +41,7 @@ class Column(NamedTuple):
 class Jacobian(NamedTuple):
     matrix: Array
     errors: Array  # of each column, relative to its norm
-    sharp: bool
+    sharp: bool  # as accurate as central differences, or better
 
 
 class _Sample(NamedTuple):
@@ -79,10 +82,10 @@ class Differences:
         self._residual, self._bounds = residual, bounds.T.tolist()
         self.noise = 0.0  # of the residual, beyond rounding in double precision
         self._rounding_then = 1.0  # when that was measured
-        self._weight = _SHARP_WEIGHT  # of rounding, in the search for a step
+        self._rounding_weight = _SHARP_WEIGHT  # of rounding, in the search for a step
         self._norms = np.zeros(bounds.shape[1])  # of the last Jacobian's columns
         self._samples: dict[int, _Sample] = {}  # from the last sharp one
-        self._sampled_at = np.full(bounds.shape[1], np.nan)
+        self._sampled_at = np.full(bounds.shape[1], np.nan)  # NaN is near no point
 
     def rounding(self, p: Array, r: Array) -> float:
         return _EPS * _size_of_terms(p, self._norms, r)
@@ -99,7 +102,7 @@ class Differences:
             columns[j], errors[j] = column
         if self.noise and not 0.1 < self.rounding(p, r) / self._rounding_then < 10:
             self.noise, self._samples = 0.0, {}  # it was measured on a model of another size
-        self._weight = _SHARP_WEIGHT if sharp else _ROUGH_WEIGHT
+        self._rounding_weight = _SHARP_WEIGHT if sharp else _ROUGH_WEIGHT
         sampled = all(j in self._samples for j in wanted)
         nearby = sampled and all(
             abs(p[j] - self._sampled_at[j]) <= _NEARBY * self._samples[j].step for j in wanted
@@ -107,11 +110,13 @@ class Differences:
         if (sharp and not nearby) or self.noise or not sampled:
             self._sample_all(p, r, wanted)
             self._sampled_at = p if sharp else np.full(len(p), np.nan)
-            blur = self.rounding(p, r) + self.noise
+            noise = self.rounding(p, r) + self.noise
             for j in wanted:
-                _, columns[j], _, signal, roughness = self._samples[j]
-                signal = signal or math.inf
-                errors[j] = blur / signal + min((roughness / signal) ** 2, _LARGEST_TRUNCATION)
+                sample = self._samples[j]
+                signal = sample.signal or math.inf  # a zero column has no error
+                truncation = min((sample.roughness / signal) ** 2, _LARGEST_TRUNCATION)
+                columns[j] = sample.slope
+                errors[j] = noise / signal + truncation
         else:
             rounding = self.rounding(p, r)
             for j in wanted:
@@ -147,13 +152,17 @@ class Differences:
     def _forward(
         self, p: Array, r: Array, j: int, rounding: float, nearby: bool
     ) -> tuple[Array, float]:
+        """Column j from one evaluation if possible, and its signal, to divide the rounding by.
+
+        `nearby` the last sharp Jacobian, that one's second difference corrects for curvature.
+        """
         sample = self._samples[j]
         step = sample.step if nearby else self._first_step(p, j, rounding)
         change, step = self.change(p, r, j, step)
         signal = norm(change)
         if nearby and step and abs(signal - sample.signal) <= _UNCHANGED * sample.signal:
             return (change - 0.5 * (step / sample.step) ** 2 * sample.bend) / step, signal or np.inf
-        if not nearby and _LEAP * rounding < signal < np.inf:
+        if not nearby and _ABOVE_ROUNDING * rounding < signal < np.inf:
             return change / step, signal
         self._samples[j] = sample = self._search(p, r, j, abs(step) or sample.step, rounding)
         return sample.slope, sample.signal or np.inf
@@ -165,7 +174,7 @@ class Differences:
             return step or _RELATIVE_STEP
         if self.noise:
             return sample.step
-        step = max(step, 3 * self._weight * rounding / (_GOOD * self._norms[j]))
+        step = max(step, 3 * self._rounding_weight * rounding / (_GOOD * self._norms[j]))
         curved = sample.roughness / sample.signal
         if curved * step > 0.3 * _GOOD * sample.step:
             step = max(sample.step * min(0.3 * _GOOD / curved, _LEAP), 1e4 * _EPS * abs(p[j]))
@@ -176,10 +185,11 @@ class Differences:
         firsts = {j: self._sample(p, r, j, self._first_step(p, j, rounding)) for j in wanted}
         for j, first in firsts.items():
             self._norms[j] = first.signal / first.step if first.signal > 0 else 0.0
-        rounding, quiet = self.rounding(p, r), not self.noise
+        rounding = self.rounding(p, r)  # with the new norms
+        had_noise = bool(self.noise)
         for j, first in firsts.items():
             self._samples[j] = self._search(p, r, j, first, rounding)
-        if quiet and self.noise:  # the earlier columns were judged without it
+        if self.noise and not had_noise:  # the earlier columns were judged without it
             for j in wanted:
                 self._samples[j] = self._search(p, r, j, self._samples[j], rounding)
 
@@ -211,7 +221,9 @@ class Differences:
     def _doubt(self, sample: _Sample, rounding: float) -> float:
         if not sample.signal > 0:
             return math.inf
-        return (sample.roughness + max(self._weight * rounding, self.noise)) / sample.signal
+        return (
+            sample.roughness + max(self._rounding_weight * rounding, self.noise)
+        ) / sample.signal
 
     def _search(
         self, p: Array, r: Array, j: int, first: _Sample | float, rounding: float
@@ -251,12 +263,17 @@ class Differences:
             return 0.0
         if math.isnan(shortest.signal):
             return shortest.step / _LEAP
-        faint = last.signal + last.roughness <= self._weight * rounding
+        # Lengthen the step if rounding hides it, if the longest is best, or if none is of use.
+        faint = last.signal + last.roughness <= self._rounding_weight * rounding
         if last.step < longest and (faint or doubts[-1] <= least or least >= _USELESS):
-            quiet = last.roughness <= self._weight * rounding
+            quiet = last.roughness <= self._rounding_weight * rounding
             growth = min(max(5 * doubts[-1] / _GOOD, _STRIDE), _LEAP) if quiet else _STRIDE
             return min(growth * last.step, longest)
-        clear = shortest.signal + shortest.roughness > _LEAP * self._weight * rounding
+        # Shorten it likewise, while it stays well above rounding.
+        clear = (
+            shortest.signal + shortest.roughness
+            > _ABOVE_ROUNDING * self._rounding_weight * rounding
+        )
         if clear and (doubts[0] <= least or least >= _USELESS):
             return shortest.step / (_STRIDE if least < _USELESS else _STRIDE**2)
         return 0.0
@@ -267,6 +284,10 @@ class Differences:
             return False
         for sample in tried:
             curvature = best.roughness * (sample.step / best.step) ** 2
-            if sample.step < best.step and sample.roughness > 10 * curvature + _LEAP * rounding:
-                self.noise, self._rounding_then = max(self.noise, sample.roughness / 2), rounding
+            if (
+                sample.step < best.step
+                and sample.roughness > 10 * curvature + _ABOVE_ROUNDING * rounding
+            ):
+                self.noise = max(self.noise, sample.roughness / 2)
+                self._rounding_then = rounding
         return self.noise > 0

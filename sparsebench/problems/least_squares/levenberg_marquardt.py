@@ -1,7 +1,8 @@
 """The default solver: a trust-region descent, tried again from other starts if it ends badly.
 
-A descent has ended badly if it did not converge, or if it leaves a curve's residuals in long runs of
-one sign, as a wrong local minimum does. All retries are on the solver's clock.
+A descent has ended badly if it did not converge. One that did is still doubtful if it leaves a
+curve's residuals in long runs of one sign, as a wrong local minimum does. All retries are on the
+solver's clock.
 """
 
 import contextlib
@@ -23,18 +24,23 @@ from sparsebench.problems.least_squares.residuals import Residuals
 from sparsebench.problems.least_squares.separable import Separable
 from sparsebench.problems.least_squares.trust_region import Descent, Surface, is_sharp
 
-_FIRST_STEPS, _RETRY_STEPS, _MOST_STEPS = 150, 40, 5000
+_FIRST_STEPS = 150  # of a descent from the user's start
+_RETRY_STEPS = 40  # of one from another start
+_MOST_STEPS = 5000  # of the best descent, when it is resumed at the end
 _CRAWL_STEPS, _CRAWL_GAIN = 12, 1e-3  # so little gain in so many steps is a valley, not progress
-_DECADES = 0.7, 1.0, 1.5, 2.0, 3.0  # by which each round of retries scatters the start
-_DOUBTING_ROUNDS = 3  # of those, after a fit that did converge
-_CANDIDATES, _DESCENTS = 12, 2  # in a round: points for each scattered parameter, and descents
-_MOST_CANDIDATES = 60
+# The decades by which each round of retries scatters the start.
+_NEAR_DECADES = 0.7, 1.0, 1.5
+_FAR_DECADES = 2.0, 3.0  # only while the best fit has not converged
 _OTHER_UNITS = np.r_[-20:-2:0.5, 2.5:12:0.5]  # decades
-_SAME_COST = 1e-6
-_PARTING = 0.2  # of a parameter's size
+_CANDIDATES = 12  # starts drawn in a round, for each nonlinear parameter
+_MOST_CANDIDATES = 60
+_DESCENTS = 2  # in a round, from its lowest candidates
+_SAME_COST = 1e-6  # a relative difference within which two descents found the same minimum
+_PARTING = 0.2  # of their size, by which tied parameters are moved apart
 _POOR_FIT = 0.01  # residuals under this share of the curve are the model's own lack of fit
-_ROUGH = 1e-3  # a tolerance
-_LEAST_ROWS, _SMOOTH = 8, 0.5  # to judge residuals by their correlation with the next
+_ROUGH = 1e-3  # the tolerance of `refit`
+_SMOOTH = 0.5  # a correlation of each residual with the next that noise would not give
+_LEAST_ROWS = 8  # to judge that correlation
 
 
 class _Exact:
@@ -91,6 +97,10 @@ class _Search:
             yield from self._retry(Separable(problem, linear), plain)
         if len(linear) == np.count_nonzero(start.factors.norms) and not self._ended_badly():
             return  # a linear model has one minimum
+        yield from self._try_other_starts(problem, linear)
+
+    def _try_other_starts(self, problem: Residuals, linear: list[int]) -> Iterator[Point]:
+        """Rounds of candidates, ever further from the user's start, until a fit looks right."""
         rng = np.random.default_rng(0)
         nonlinear = np.ones(problem.size)
         nonlinear[linear] = 0.0
@@ -106,10 +116,10 @@ class _Search:
                 powers = rng.choice([1, 1, -1, 0], problem.size) if mixed else 1
                 yield problem.in_other_units(decades, nonlinear * powers)
 
-        rounds = [*map(scattered, _DECADES[:_DOUBTING_ROUNDS]), rescaled(False)]
-        rounds += [*map(scattered, _DECADES[_DOUBTING_ROUNDS:]), rescaled(True), rescaled(True)]
-        for done, candidates in enumerate(rounds):
-            if not self._ended_badly() and not (done <= _DOUBTING_ROUNDS and self._is_doubtful()):
+        near = [*map(scattered, _NEAR_DECADES), rescaled(mixed=False)]
+        far = [*map(scattered, _FAR_DECADES), rescaled(mixed=True), rescaled(mixed=True)]
+        for candidates in near + far:
+            if not (self._ended_badly() or (candidates in near and self._is_doubtful())):
                 return
             for p in _lowest(Separable(problem, linear), candidates):
                 yield from self._retry(Separable(problem, linear), p)
@@ -126,7 +136,8 @@ class _Search:
         yield from self._follow(descent, steps)
 
     def _follow(self, descent: Descent, steps: int) -> Iterator[Point]:
-        costs, cut_short = [], False
+        costs = []
+        cut_short = False
         try:
             for point in descent:
                 costs.append(point.cost)
@@ -137,11 +148,16 @@ class _Search:
                 crawling = len(costs) > _CRAWL_STEPS and (
                     costs[-1] > (1 - _CRAWL_GAIN) * costs[-1 - _CRAWL_STEPS]
                 )
-                if cut_short := len(costs) >= steps or (crawling and steps < _MOST_STEPS):
+                cut_short = len(costs) >= steps or (crawling and steps < _MOST_STEPS)
+                if cut_short:
                     break
         except Diverged:
             if self.best is None and not costs:
                 raise
+        self._keep_if_best(descent, cut_short)
+
+    def _keep_if_best(self, descent: Descent, cut_short: bool) -> None:
+        """The lower cost wins; at the same cost, an earlier fit that converged stays."""
         end, best = descent.here, self.best
         if best is not None and not end.cost < best.point.cost * (1 + _SAME_COST):
             return
@@ -152,8 +168,7 @@ class _Search:
         verdict = (
             Verdict(end, descent.stationarity, []) if plainly_done else self._problem.judge(end)
         )
-        lower = best is None or end.cost < best.point.cost * (1 - _SAME_COST)
-        if lower or not best.converged:  # type: ignore[union-attr]
+        if best is None or end.cost < best.point.cost * (1 - _SAME_COST) or not best.converged:
             self.best = verdict
             self._unfinished = descent if cut_short and not verdict.converged else None
 
@@ -162,6 +177,7 @@ class _Search:
         return not self._problem.accepts(self.best.scores())
 
     def _is_doubtful(self) -> bool:
+        """Whether the best fit leaves large, smooth residuals, as a wrong local minimum does."""
         assert self.best is not None
         point = self.best.point
         assert isinstance(point, DensePoint)

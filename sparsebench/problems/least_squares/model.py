@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from sparsebench.core.errors import InputError
 from sparsebench.core.problem import Scores
 from sparsebench.core.tracebacks import describe_error
 from sparsebench.problems.least_squares.differences import Differences
-from sparsebench.problems.least_squares.residuals import Residuals
+from sparsebench.problems.least_squares.residuals import Residuals, checked_jacobian
 from sparsebench.problems.least_squares.start import Start
 from sparsebench.problems.least_squares.uncertainty import Uncertainty
 
@@ -118,11 +117,9 @@ class ModelFit(Residuals):
 
     def _free_columns(self, p: Array) -> Array:
         assert self._derivative is not None
-        J = as_floats(self._derivative(self.x, self.whole(p)), "the Jacobian")
         shape = len(self.y), len(self._values)
-        if J.shape != shape and not (J.ndim < 2 and J.size == math.prod(shape)):
-            raise InputError(f"the Jacobian must have shape {shape}, not {J.shape}")
-        return J.reshape(shape)[:, self.free] / self.sigma[:, None]
+        J = checked_jacobian(self._derivative(self.x, self.whole(p)), shape)
+        return J[:, self.free] / self.sigma[:, None]
 
     def _check_jacobian(self, p: Array) -> None:
         """Scoring uses it too, so a wrong one would make a wrong fit look converged."""

@@ -46,8 +46,5 @@ def scipy(
         max_nfev=100_000, ftol=_TIGHTEST, xtol=_TIGHTEST, gtol=_TIGHTEST,
     )  # fmt: skip
     # Its methods for bounds stay strictly inside them, and say which ones they have reached.
-    record(
-        np.choose(
-            result.active_mask.astype(int) + 1, [problem.bounds[0], result.x, problem.bounds[1]]
-        )
-    )
+    lower, upper = problem.bounds
+    record(np.choose(result.active_mask.astype(int) + 1, [lower, result.x, upper]))

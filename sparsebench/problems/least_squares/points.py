@@ -14,8 +14,8 @@ from sparsebench.problems.least_squares.differences import Column, Jacobian, nor
 from sparsebench.problems.least_squares.losses import Loss
 
 _EXACT_CUT = 1e-15  # singular values below this are rounding, however exact the Jacobian is
-_CLEAR_CUT = 1e-12
-_SAFETY = 2.0
+_CLEAR_CUT = 1e-12  # the least error assumed of a column, when QR alone is to show full rank
+_SAFETY = 2.0  # a direction counts if its singular value is so many times its error
 
 
 class Point(Protocol):
@@ -76,9 +76,11 @@ def factorise(J: Array, errors: Array) -> Factors:
         return Factors(R, basis.T, R[:0], norms)
     divisors = np.where(norms > 0, norms, 1.0)
     left, values, right, _ = lapack.dgesvd(J / divisors, full_matrices=rows < k, overwrite_a=True)
-    blur = np.sqrt(right**2 @ errors**2)
+    direction_errors = np.sqrt(right**2 @ errors**2)
     real = np.zeros(k, bool)
-    real[: len(values)] = values > _SAFETY * blur[: len(values)] + _EXACT_CUT * math.sqrt(rows)
+    real[: len(values)] = values > _SAFETY * direction_errors[
+        : len(values)
+    ] + _EXACT_CUT * math.sqrt(rows)
     kept, R = real[: len(values)], np.zeros((k, k))
     R[: kept.sum()] = values[kept, None] * right[real] * norms
     return Factors(R, left[:, kept], right[~real] / divisors, norms)

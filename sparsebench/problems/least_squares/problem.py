@@ -21,7 +21,7 @@ from sparsebench.problems.least_squares.uncertainty import Uncertainty, uncertai
 
 _EPS = float(np.finfo(float).eps)
 STALLED_NEAR_OPTIMUM = 1e-5  # about the least stationarity that comparing costs can resolve
-_SOLVED_TO_ROUNDING = 4  # a residual's norm, in roundings
+SOLVED_TO_ROUNDING = 4  # a residual's norm, in roundings
 
 
 @functools.cache
@@ -132,7 +132,7 @@ class LeastSquares(Problem):
         if not math.isfinite(point.cost):
             return Verdict(point, math.nan, [])
         stationarity, noise = self.progress(point)
-        if math.sqrt(2 * point.cost) <= min(_SOLVED_TO_ROUNDING * noise, self.largest_zero):
+        if math.sqrt(2 * point.cost) <= min(SOLVED_TO_ROUNDING * noise, self.largest_zero):
             return Verdict(point, 0.0, [])
         if stationarity > STALLED_NEAR_OPTIMUM:
             stationarity = min(stationarity, self.stationarity_by_trial(point))

@@ -20,6 +20,14 @@ _HIDING = 1e-7  # rounding of this share of the residual may hide a slope
 _SIGN_CHANGES = 0.15  # the share of signs that a scattered point changes
 
 
+def checked_jacobian(given: Any, shape: tuple[int, int]) -> Array:
+    """What a user's function returned, as a matrix; a vector of the right size will do."""
+    J = as_floats(given, "the Jacobian")
+    if J.shape != shape and not (J.ndim < 2 and J.size == math.prod(shape)):
+        raise InputError(f"the Jacobian must have shape {shape}, not {J.shape}")
+    return J.reshape(shape)
+
+
 class Residuals(LeastSquares):
     """A residual function, with its Jacobian or without."""
 
@@ -112,14 +120,7 @@ class Residuals(LeastSquares):
 
     def _given_jacobian(self, p: Array) -> Array:
         assert self._jacobian is not None
-        J = as_floats(self._jacobian(p.copy()), "the Jacobian")
-        if J.shape != (self.rows, self.size) and not (
-            J.ndim < 2 and J.size == self.rows * self.size
-        ):
-            raise InputError(
-                f"the Jacobian must have shape {(self.rows, self.size)}, not {J.shape}"
-            )
-        return J.reshape(self.rows, self.size).copy()
+        return checked_jacobian(self._jacobian(p.copy()), (self.rows, self.size)).copy()
 
     def jacobian_at(
         self, p: Array, raw: Array, differences: Differences, sharp: bool, known: dict[int, Column]

@@ -12,7 +12,8 @@ from sparsebench.problems.least_squares.problem import LeastSquares
 Fit = TypeVar("Fit", bound=LeastSquares)
 
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of normal errors' absolute values
-_ROUNDS, _SETTLED = 20, 0.95
+_ROUNDS = 20
+_SETTLED = 0.95  # a round that leaves this share of the deviation is the last
 _NEARLY_ABSOLUTE = 0.05  # a scale, in deviations of the plain fit's residuals
 _SMALLEST = 1e-10  # of the model's terms; exact inliers would shrink the scale for ever
 

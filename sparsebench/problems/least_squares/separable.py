@@ -65,7 +65,7 @@ class Separable:
     def _linear_columns(self, p: Array, raw: Array) -> dict[int, Column]:
         """From steps as long as the parameters, or longer if those show too little."""
         differences, columns, length = self._differences, {}, norm(raw)
-        blur = differences.rounding(p, raw) + differences.noise
+        noise = differences.rounding(p, raw) + differences.noise
         for j in self.linear:
             change, step = differences.change(p, raw, j, p.item(j) or 1.0)
             signal = norm(change)
@@ -74,7 +74,7 @@ class Separable:
                 change, step = differences.change(p, raw, j, longer)
                 signal = norm(change)
             if _NEGLIGIBLE * _EPS * length + differences.noise < signal < math.inf:
-                columns[j] = Column(change / step, 10 * (_EPS + blur / signal))
+                columns[j] = Column(change / step, 10 * (_EPS + noise / signal))
             else:
                 columns[j] = Column(np.zeros(len(raw)), 0.0)
         return columns
@@ -97,12 +97,12 @@ class Separable:
         moved = problem.move(p, step)
         # Evaluated, not predicted: differences need its rounding, and linearity was only sampled.
         new = problem.trial_residual(moved)
-        blur = 10 * (self._differences.noise + self._differences.rounding(moved, raw))
-        blur += float(
+        noise = 10 * (self._differences.noise + self._differences.rounding(moved, raw))
+        noise += float(
             np.abs(step[linear]) @ (np.sqrt((J * J).sum(axis=0)) * (10 * errors + _LINEAR))
         )
-        if not norm(new - raw - J @ step[linear]) <= blur:
-            self.project([])
+        if not norm(new - raw - J @ step[linear]) <= noise:
+            self.project([])  # they were not linear after all
             solved = self.point(moved, new, sharp)
         elif len(factors.null) and errors.max() > _KNOWN:
             solved = self.point(moved, new, sharp)  # a weak direction may show in longer steps
@@ -126,8 +126,8 @@ class Separable:
             step[chosen] = steps[chosen]
             miss = norm(problem.probe(p + step) - raw - J @ step)
             reach = np.abs(step) * norms
-            blur = 10 * float(reach @ start.jacobian.errors) + 10 * start.noise
-            return miss <= _LINEAR * reach[chosen].min() + blur
+            noise = 10 * float(reach @ start.jacobian.errors) + 10 * start.noise
+            return miss <= _LINEAR * reach[chosen].min() + noise
 
         candidates = [
             j for j in range(len(p))

@@ -17,18 +17,31 @@ from sparsebench.kernels import vectors
 from sparsebench.kernels.jit import jit
 from sparsebench.problems.least_squares.differences import norm
 from sparsebench.problems.least_squares.points import DensePoint, Point
-from sparsebench.problems.least_squares.problem import STALLED_NEAR_OPTIMUM, LeastSquares
+from sparsebench.problems.least_squares.problem import (
+    SOLVED_TO_ROUNDING,
+    STALLED_NEAR_OPTIMUM,
+    LeastSquares,
+)
 from sparsebench.problems.least_squares.steps import bounded_step, update_scale
 
-# Of the actual gain over the predicted one.
-_ACCEPTED, _POOR, _GOOD = 1e-4, 0.25, 0.75
+# A step's gain ratio is the actual fall in cost over the predicted one. Above these:
+_ACCEPTED = 1e-4  # the step is taken
+_POOR = 0.25  # the radius does not shrink
+_GOOD = 0.75  # the radius grows
+_AS_PREDICTED = 0.9  # the surface need not improve on the trial
+
 _LARGEST_BEND = 0.5  # of a correction, relative to its step
 _SHARP_BELOW = 1e-5  # the stationarity at which forward differences begin to mislead
-_REJECTIONS_UNTIL_SHARP, _MOST_REJECTIONS = 3, 25
-_AS_PREDICTED = 0.9
-_CHORD_STEPS, _CHORD_GAIN = 4, 0.2
-_SLIGHT_GAIN, _LEVEL_GAIN = 1e-7, 1e-10  # of the cost, in a step
-_PROMISING = 1e-2  # a stationarity
+_REJECTIONS_UNTIL_SHARP = 3  # so many in a row suggest that the Jacobian is at fault
+_MOST_REJECTIONS = 25
+_CHORD_STEPS = 4  # further steps with the same Jacobian
+_CHORD_GAIN = 0.2  # each must cut the cost to this share
+_COST_ROUNDING = 1e-14  # relative
+_FAST_FALL = 0.2  # a step that cuts the cost to this share suggests an exact fit
+_SECANT_ERROR = 0.7  # the secant term is used if it cuts the model's error to this share
+_PROMISING = 1e-2  # a stationarity at which steps should still gain much
+_SLIGHT_GAIN = 1e-7  # of the cost; after a promising step gains less, Jacobians are sharp
+_LEVEL_GAIN = 1e-10  # and with less than this, the descent ends
 _VANISHING = 1e-3  # of a parameter's start
 _FIRST_RADIUS = 10.0  # times the residual's norm; it lets each parameter change by its own size
 
@@ -69,11 +82,11 @@ class _Curvature:
             step = trial.p - here.p
             change = here.R @ step
             error = trial.cost - here.cost - change @ (here.z + 0.5 * change)
-            if abs(error) > 1e-14 * here.cost:
-                self._helps = abs(error - 0.5 * step @ self._S @ step) < 0.7 * abs(error)
+            if abs(error) > _COST_ROUNDING * here.cost:
+                self._helps = abs(error - 0.5 * step @ self._S @ step) < _SECANT_ERROR * abs(error)
 
     def learn(self, old: DensePoint, new: DensePoint) -> None:
-        if new.cost < 0.2 * old.cost:  # the residuals may yet vanish, and the term with them
+        if new.cost < _FAST_FALL * old.cost:  # the residuals may yet vanish, and the term with them
             self._S, self._helps = None, False
             return
         if self._S is None:
@@ -88,22 +101,24 @@ def _update_secant(S: Array, step: Array, gradient: Array, mixed: Array, last: A
     `mixed` is the old Jacobian's product with the new residual, and `last` the old gradient.
     """
     k = len(step)
-    turn, miss, image = np.empty(k), np.empty(k), np.empty(k)
+    gradient_change, miss, S_step = np.empty(k), np.empty(k), np.empty(k)
     for j in range(k):
-        turn[j], miss[j], image[j] = (
-            gradient[j] - last[j],
-            gradient[j] - mixed[j],
-            vectors.dot(S[j], step),
-        )
-    along, assumed = vectors.dot(turn, step), abs(vectors.dot(image, step))
+        gradient_change[j] = gradient[j] - last[j]
+        miss[j] = gradient[j] - mixed[j]
+        S_step[j] = vectors.dot(S[j], step)
+    along = vectors.dot(gradient_change, step)
+    assumed = abs(vectors.dot(S_step, step))
     if not along > 0:
         return
     shrink = min(abs(vectors.dot(miss, step)) / assumed, 1.0) if assumed else 1.0
-    vectors.add(-shrink, image, miss)
-    vectors.add(-0.5 * vectors.dot(miss, step) / along, turn, miss)
+    vectors.add(-shrink, S_step, miss)
+    vectors.add(-0.5 * vectors.dot(miss, step) / along, gradient_change, miss)
     for i in range(k):
         for j in range(k):
-            S[i, j] = shrink * S[i, j] + (miss[i] * turn[j] + turn[i] * miss[j]) / along
+            S[i, j] = (
+                shrink * S[i, j]
+                + (miss[i] * gradient_change[j] + gradient_change[i] * miss[j]) / along
+            )
 
 
 def is_sharp(point: Point) -> bool:
@@ -120,7 +135,8 @@ class Descent:
         self._start, self._scale = start.p, np.zeros(problem.size)
         self._curvature = _Curvature()
         self._radius = _FIRST_RADIUS * problem.first_radius * math.sqrt(2 * start.cost)
-        self._levelling = self._tried_origin = False
+        self._nearly_level = False
+        self._tried_origin = False
         self._rate = 1.0  # at which the stationarity last fell
         self._move_to(start)
 
@@ -150,13 +166,13 @@ class Descent:
             yield new
             # At a minimum where J is singular the linear model goes on promising, in vain.
             if self.stationarity > _PROMISING and old.cost - new.cost < _SLIGHT_GAIN * old.cost:
-                self._levelling = True
+                self._nearly_level = True
                 if old.cost - new.cost < _LEVEL_GAIN * old.cost:
                     return
 
     def _ends_at(self, new: Point) -> bool:
         """Whether the step must have met the tolerance, so that no new Jacobian is needed."""
-        if math.sqrt(2 * new.cost) <= 4 * self._noise:
+        if math.sqrt(2 * new.cost) <= SOLVED_TO_ROUNDING * self._noise:
             return True
         close = is_sharp(self.here) and self.stationarity <= STALLED_NEAR_OPTIMUM
         return close and self.stationarity * max(self._rate, 1e-3) <= self._tol
@@ -175,6 +191,7 @@ class Descent:
         return origin if origin.cost == 0 else None
 
     def _better_point(self) -> Point | None:
+        """Try steps, adjusting the radius, until one is accepted. None if the descent is stuck."""
         problem = self._problem
         length = math.sqrt(2 * self.here.cost)
         update_scale(
@@ -194,8 +211,8 @@ class Descent:
                 R, z, here.p, problem.bounds, self._scale, self._radius
             )
             # Below this, a change in cost is rounding, and only the gradient can judge a step.
-            blur = 4 * self._noise * length + 1e-14 * here.cost
-            if predicted < 100 * blur and not rejections and size > 0.5 * self._radius:
+            cost_noise = 4 * self._noise * length + _COST_ROUNDING * here.cost
+            if predicted < 100 * cost_noise and not rejections and size > 0.5 * self._radius:
                 self._radius *= 1e3  # it may be hiding a weak direction with much to gain
                 step, predicted, size = bounded_step(
                     R, z, here.p, problem.bounds, self._scale, self._radius
@@ -205,10 +222,11 @@ class Descent:
                     return None
                 self._radius = 0.25 * min(size, self._radius)
                 continue
-            sharp = self._levelling or self.stationarity * self._rate < _SHARP_BELOW
-            enough = here.cost - _AS_PREDICTED * predicted + blur
+            sharp = self._nearly_level or self.stationarity * self._rate < _SHARP_BELOW
+            enough = here.cost - _AS_PREDICTED * predicted + cost_noise
             trial = self._surface.at(problem.move(here.p, step), sharp, enough)
-            if predicted < blur and trial.cost <= here.cost + blur:
+            # The costs cannot be told apart, so the trial must be more nearly stationary.
+            if predicted < cost_noise and trial.cost <= here.cost + cost_noise:
                 if self._ends_at(trial) or problem.progress(trial)[0] < 0.9 * self.stationarity:
                     return trial
                 if is_sharp(here):
@@ -216,20 +234,21 @@ class Descent:
                 self._move_to(self._surface.sharpened(here))
                 continue
             self._curvature.judge(here, trial)
-            if (
-                self._geodesic
-                and here.cost - trial.cost < _POOR * predicted
-                and predicted > 1e4 * blur
-            ):
+            poor = here.cost - trial.cost < _POOR * predicted
+            if self._geodesic and poor and predicted > 1e4 * cost_noise:
                 trial = self._bent(size, trial, sharp)
             gain = (here.cost - trial.cost) / predicted
-            if not gain >= _POOR:
-                self._radius = (0.5 if gain > -1 else 0.25) * min(size, self._radius)
-            elif gain > _GOOD:
-                self._radius = max(self._radius, 2.5 * size)
+            self._update_radius(gain, size)
             if gain > _ACCEPTED:
-                return self._followed_through(trial, sharp)
+                return self._after_chord_steps(trial, sharp)
         return None
+
+    def _update_radius(self, gain: float, size: float) -> None:
+        """A gain of NaN, from a trial outside the model's domain, counts as the worst."""
+        if not gain >= _POOR:
+            self._radius = (0.5 if gain > -1 else 0.25) * min(size, self._radius)
+        elif gain > _GOOD:
+            self._radius = max(self._radius, 2.5 * size)
 
     def _bent(self, size: float, trial: Point, sharp: bool) -> Point:
         """The trial, or a better one that cancels what the linear model missed there."""
@@ -243,13 +262,15 @@ class Descent:
             trial, missed, _LARGEST_BEND * size, min(here.cost, trial.cost), sharp
         )
 
-    def _followed_through(self, trial: Point, sharp: bool) -> Point:
+    def _after_chord_steps(self, trial: Point, sharp: bool) -> Point:
         """While the residual falls fast, the old Jacobian gives further steps at one call each."""
         here = self.here
-        for _ in range(_CHORD_STEPS if trial.cost < _CHORD_GAIN * here.cost else 0):
+        if not trial.cost < _CHORD_GAIN * here.cost:
+            return trial
+        for _ in range(_CHORD_STEPS):
             if not isinstance(here, DensePoint) or not isinstance(trial, DensePoint):
                 break
-            if math.sqrt(2 * trial.cost) <= 4 * self._noise:
+            if math.sqrt(2 * trial.cost) <= SOLVED_TO_ROUNDING * self._noise:
                 break
             wanted = _CHORD_GAIN * trial.cost
             trial = self._corrected(trial, here.coordinates(trial.r), self._radius, wanted, sharp)

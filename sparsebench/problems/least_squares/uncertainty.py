@@ -35,13 +35,12 @@ class Uncertainty:
         _, values, right = np.linalg.svd(self.R / norms)
         root = right[:rank] / values[:rank, None] / norms
         root[:, np.linalg.norm(right[rank:], axis=0) > _INVOLVED] = np.nan
-        variance = (
-            1.0
-            if self.absolute
-            else self.correction * self.chi2 / self.dof
-            if self.dof > 0
-            else math.nan
-        )
+        if self.absolute:
+            variance = 1.0
+        elif self.dof > 0:
+            variance = self.correction * self.chi2 / self.dof
+        else:
+            variance = math.nan
         return variance * root.T @ root if rank else np.full(self.R.shape, np.nan)
 
     @property
@@ -57,6 +56,7 @@ def uncertainty_of(point: Point, rows: int, absolute: bool) -> Uncertainty:
     weights = point.loss.weights(point.raw)
     R = factorise(point.jacobian.matrix * np.sqrt(weights)[:, None], point.jacobian.errors).R
     # Huber's variance of an M-estimate, which stays bounded however far an outlier is.
-    pulls, curvature = weights * point.raw, float(point.loss.curvatures(point.raw).sum())
+    pulls = weights * point.raw
+    curvature = float(point.loss.curvatures(point.raw).sum())
     correction = (float(weights.sum()) / curvature) ** 2 if curvature > 0 else math.nan
     return Uncertainty(R, float(pulls @ pulls), float(weights.sum()), absolute, weights, correction)

@@ -21,7 +21,7 @@ from sparsebench.problems.regression.losses import SquaredFit
 from sparsebench.problems.regression.penalties import L1, Selection
 from sparsebench.problems.regression.span import fewer_rows
 
-_FIRST_ROOM = 136  # members
+_FIRST_ROOM = 136  # columns of the support that R can hold before it must grow
 
 
 class Knot(NamedTuple):
@@ -37,6 +37,8 @@ class Knot(NamedTuple):
 
 
 class Homotopy:
+    """The path at `lam`, with `size` columns in the support. `basis` is None until QR is needed."""
+
     def __init__(self, A: Matrix, y: Array, allow_gram: bool = False) -> None:
         self._data = A, y
         p, most = A.shape[1], min(A.shape)

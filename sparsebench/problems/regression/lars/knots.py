@@ -16,7 +16,7 @@ from sparsebench.problems.regression.lars.homotopy import Homotopy, Knot
 from sparsebench.problems.regression.lars.segments import CARRIED_NOISE
 
 _WORTH_SCREENING = 150_000  # entries of A
-_SHORTEST, _LONGEST = 6, 40  # knots in a stretch
+_SHORTEST, _FIRST_LENGTH, _LONGEST = 6, 16, 40  # knots in a stretch
 _CANDIDATES_PER_KNOT = 10
 
 
@@ -37,13 +37,15 @@ def knots(A: Matrix, y: Array, lam: float = 0.0, eps: float = 0.0) -> Iterator[K
 
 def _screened(path: Homotopy, lam: float, eps: float) -> Iterator[Knot]:
     """The knots for as long as the normal equations serve."""
-    length, missed = 16, np.empty(0, np.int64)
+    length = _FIRST_LENGTH
+    missed = np.empty(0, np.int64)  # columns whose absence spoilt a try at this stretch
     longest = [np.argmax(path.at.norms)]
     while not path.finished:
         nearest = largest(path.at.c, path.size + _CANDIDATES_PER_KNOT * (length + _SHORTEST), 0.0)
         # With the longest column, a stretch judges rounding as the whole path would.
         chosen = np.unique(np.concatenate((nearest, missed, path.support, longest)))
-        part, residuals = path.restricted(chosen), []
+        part = path.restricted(chosen)
+        residuals = []
         found: list[Knot] = []
         while not part.finished and len(found) < length:
             if not part.try_to_advance(lam, eps, one_knot=True):
@@ -55,10 +57,12 @@ def _screened(path: Homotopy, lam: float, eps: float) -> Iterator[Knot]:
         lams = np.array([knot.lam for knot in found])
         violators = _violators(path, chosen, c, lams, np.array(residuals))
         if len(violators):
-            length, missed = max(length // 2, _SHORTEST), np.union1d(missed, violators)
+            length = max(length // 2, _SHORTEST)
+            missed = np.union1d(missed, violators)
             continue
         path.adopt(part, chosen, c)
-        length, missed = min(length + _SHORTEST, _LONGEST), missed[:0]
+        length = min(length + _SHORTEST, _LONGEST)
+        missed = missed[:0]
         yield from (knot._replace(support=chosen[knot.support]) for knot in found)
 
 

@@ -10,7 +10,11 @@ A column enters at μ = |e| / (1 - sign(e) q), and leaves when its coefficient r
 is rounding noise there is no event, which keeps out dependent columns and ties that need not enter.
 Simultaneous events are taken one at a time, lowest column first, which cannot cycle (Murty's rule).
 
-`basis` is None while the normal equations serve, and Numba then compiles none of the other case.
+A column is staged when it has been written into the factors, just past the support, but has not
+yet entered.
+
+`basis` is the Q of A_S = QR. It is None while the normal equations serve, and Numba then
+compiles none of the other case.
 """
 
 import math
@@ -25,7 +29,7 @@ from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.orthogonal import ROUNDING, SMALL_PIVOT
 from sparsebench.kernels.select import peak, position_of_peak
 
-# Why `advance` returned.
+# Why `advance` returned. The last two ask the caller to enlarge R, or to change to QR, and call again.
 AT_KNOT, AT_END, NEEDS_ROOM, NEEDS_BASIS = range(4)
 
 CARRIED_NOISE = 2e-13  # of a correlation that was updated along the path, relative to ‖aⱼ‖‖y‖
@@ -180,7 +184,8 @@ def _refine(A: Columns, basis: Array | None, at: State, x: Array, lam: float, r:
     negligible = (CARRIED_NOISE if basis is None else ROUNDING) * at.length
     for a in range(size):
         share = x[a] * at.norms[support[a]]
-        if abs(share) <= negligible if lam == 0 else at.signs[a] * share <= 0:
+        is_zero = (abs(share) <= negligible) if lam == 0 else (at.signs[a] * share <= 0)
+        if is_zero:
             x[a] = 0.0
     columns.residual(A, at.y, support, x, r)
 
@@ -297,9 +302,10 @@ def advance(
         return size, lam, AT_END
     n, p = len(at.r), len(at.c)
     line = Segment(np.empty(len(at.x)), np.empty(n), np.empty(p), np.empty(n), np.empty(p))
-    entries, least_lam = np.empty(p), _least_carried_lam(at)
+    entries = np.empty(p)  # the μ at which each column would enter
+    least_lam = _least_carried_lam(at)
     barred, barred_count = np.empty(p, np.int64), 0  # from entering again at this λ
-    exits = 0
+    exits = 0  # at this λ
     while True:
         if size == len(at.R) < len(at.x):
             return size, lam, NEEDS_ROOM
@@ -312,6 +318,8 @@ def advance(
         else:
             fit_noise = ROUNDING * at.length
             entry_noise = 0.1 * ROUNDING * math.sqrt(vectors.dot(line.rest, line.rest))
+
+        # The next column to enter is j.
         _entry_points(at, size, lam, line, entry_noise, entries)
         for j in barred[:barred_count]:
             entries[j] = 0.0
@@ -320,6 +328,7 @@ def advance(
         else:
             j = _stage_by_qr(A, basis, at, size, lam, line.rest, entries)
 
+        # The next event is that entry, an exit or the path's end, whichever has the largest μ.
         mu, fall = entries[j], lam - entries[j]
         place, leaving_fall = _first_to_leave(at, size, lam, line.d, fit_noise)
         leaves = leaving_fall < fall or (leaving_fall == fall and at.support[place] < j)
@@ -329,8 +338,11 @@ def advance(
         if mu <= stop:
             finished = _finish(A, basis, at, size, lam, line, stop)
             return (size, stop, AT_END) if finished else (size, lam, NEEDS_BASIS)
-        if basis is None and (mu < least_lam or not (leaves or _stage_by_cholesky(A, at, size, j))):
-            return size, lam, NEEDS_BASIS
+        if basis is None:
+            if mu < least_lam:
+                return size, lam, NEEDS_BASIS
+            if not leaves and not _stage_by_cholesky(A, at, size, j):
+                return size, lam, NEEDS_BASIS
 
         _move(basis, at, size, line, fall, mu)
         if leaves:
@@ -349,7 +361,8 @@ def advance(
             _enter(at, size, j, sign)
             size += 1
         if mu < lam:
-            lam, exits, barred_count = mu, 0, 0
+            lam = mu
+            exits = barred_count = 0
             if one_knot:
                 return size, lam, AT_KNOT
 

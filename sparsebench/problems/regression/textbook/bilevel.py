@@ -25,7 +25,8 @@ from sparsebench.problems.regression.subsolvers.bilevel import Bilevel
 from sparsebench.problems.regression.subsolvers.ridge import Form
 from sparsebench.problems.regression.textbook.ridge import Ridge
 
-_FUTILE_ROUNDS = 5
+_FUTILE_ROUNDS = 5  # restarts of L-BFGS in a row without progress, before giving up
+_PROGRESS = 0.9  # a round must cut the best gap to this share
 _ON_ALL_COLUMNS = {"penalty_weights", "groups", "tasks"}  # the features that the paper's method has
 
 
@@ -107,17 +108,25 @@ def _start(problem: Regression) -> Array:
 
 def _plain(problem: Regression, record: Record, memory: int, form: Form) -> None:
     ridge = Ridge(problem.A, problem.y, problem.lam, form)
-    v, best, futile = _start(problem), np.inf, 0
+    target = 0.5 * problem.tol  # a margin for the problem's own check
+    v = _start(problem)
+    best = np.inf
+    futile = 0
 
     def finished() -> bool:
         record(f.x)
-        return f.certificate().error <= 0.5 * problem.tol
+        return f.certificate().error <= target
 
-    while futile < _FUTILE_ROUNDS and best > 0.5 * problem.tol:
+    while futile < _FUTILE_ROUNDS and best > target:
         f = Objective(ridge, problem.penalty, v)
         _lbfgs(f, memory, finished)
-        v, gap = f.v, f.certificate().error
-        futile, best = (0, gap) if gap < 0.9 * best else (futile + 1, best)
+        v = f.v
+        gap = f.certificate().error
+        if gap < _PROGRESS * best:
+            best = gap
+            futile = 0
+        else:
+            futile += 1
 
 
 def _require_the_papers_problem(problem: Regression) -> None:

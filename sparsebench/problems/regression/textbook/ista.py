@@ -23,7 +23,10 @@ from sparsebench.problems.regression.losses import Loss, Squared
 from sparsebench.problems.regression.penalties import L1
 from sparsebench.problems.regression.problem import Regression
 
-_LANCZOS_STEPS, _STEPS_PER_CHECK = 400, 8
+_LANCZOS_STEPS = 400
+_STEPS_PER_CHECK = 8
+_SETTLED = 1e-3  # the relative growth of the estimate between two checks
+_BREAKDOWN = 1e-12  # a β this small, relative to the first α, ends the Krylov space
 
 
 @jit
@@ -61,19 +64,20 @@ def _extrapolate(x: Array, previous: Array, ahead: Array, t: float, restart: boo
 def largest_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
     """Lanczos iteration from a fixed start, until the estimate has settled."""
     v = np.random.default_rng(0).standard_normal(size)
-    v, last_v, alphas, betas, estimate = v / math.sqrt(v @ v), v, [], [0.0], 0.0
+    v = v / math.sqrt(v @ v)
+    last_v = v  # any vector, since the first β is 0
+    alphas, betas = [], [0.0]  # the tridiagonal matrix
+    estimate = 0.0
     for step in range(1, _LANCZOS_STEPS + 1):
         w = product(v) - betas[-1] * last_v
         alphas.append(w @ v)
         w -= alphas[-1] * v
         beta = math.sqrt(w @ w)
-        exhausted = beta <= 1e-12 * alphas[0]
+        exhausted = beta <= _BREAKDOWN * alphas[0]
         if exhausted or step % _STEPS_PER_CHECK == 0:
-            last, estimate = (
-                estimate,
-                eigvalsh_tridiagonal(alphas, betas[1:], check_finite=False)[-1],
-            )
-            if exhausted or estimate - last <= 1e-3 * estimate:
+            last = estimate
+            estimate = eigvalsh_tridiagonal(alphas, betas[1:], check_finite=False)[-1]
+            if exhausted or estimate - last <= _SETTLED * estimate:
                 break
         v, last_v = w / beta, v
         betas.append(beta)

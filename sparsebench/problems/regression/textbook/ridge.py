@@ -15,7 +15,8 @@ from sparsebench.problems.regression.compiled import full_gram
 from sparsebench.problems.regression.design import by_row
 from sparsebench.problems.regression.subsolvers.ridge import WAY_OUT, Form, cholesky
 
-_NEGLIGIBLE = 1e-17
+_NEGLIGIBLE = 1e-17  # of λ; adding less to it changes no digit
+_RANK_CUT = 1e-13  # singular values under this share of the largest are rounding
 
 
 def _independent_equations(A: Matrix, y: Array) -> tuple[Array, Array]:
@@ -23,20 +24,22 @@ def _independent_equations(A: Matrix, y: Array) -> tuple[Array, Array]:
     limits.require_dense(3 * A.shape[0] * A.shape[1], "the system at λ = 0", WAY_OUT)
     norms = column_norms(A)
     left, values, right = svd(as_dense(A) / np.where(norms > 0, norms, 1.0), full_matrices=False)
-    rank = np.count_nonzero(values > 1e-13 * values[0])
+    rank = np.count_nonzero(values > _RANK_CUT * values[0])
     return right[:rank] * norms, by_row(1 / values[:rank], left[:, :rank].T @ y)
 
 
 class Ridge:
     def __init__(self, A: Matrix, y: Array, lam: float, form: Form = "auto") -> None:
         if lam == 0:
-            (A, y), form = _independent_equations(A, y), "n-by-n"
+            A, y = _independent_equations(A, y)
+            form = "n-by-n"
         n, p = A.shape
         self.A, self.y, self.lam = A, y, lam
         self.by_columns = form == "p-by-p" or (form == "auto" and n >= p)
         size = p if self.by_columns else n
         limits.require_dense(2 * size**2, f"the {size:,} × {size:,} ridge system", WAY_OUT)
-        self.at_zero, self.squared_target = A.T @ y, float(np.vdot(y, y))
+        self.at_zero = A.T @ y  # the correlations at x = 0
+        self.squared_target = float(np.vdot(y, y))
         if self.by_columns:
             self.gram = full_gram(A).T
 
@@ -51,15 +54,15 @@ class Ridge:
     def _solve_by_columns(self, v: Array) -> tuple[Array, Array]:
         # Near a sparse solution most vⱼ are too small to change the system in any digit. Leaving
         # them out spares the work, and their products, which are slow subnormal numbers.
-        counts = v * v * self.gram.diagonal() > _NEGLIGIBLE * self.lam
-        x, kept = np.zeros(self.at_zero.shape), v[counts]
+        matters = v * v * self.gram.diagonal() > _NEGLIGIBLE * self.lam
+        x, kept = np.zeros(self.at_zero.shape), v[matters]
         if len(kept):
-            block = self.gram if counts.all() else self.gram.T[counts][:, counts].T
-            right_side = by_row(kept, self.at_zero[counts])
-            x[counts] = by_row(kept, self._solve(block * kept * kept[:, None], right_side))
+            block = self.gram if matters.all() else self.gram.T[matters][:, matters].T
+            right_side = by_row(kept, self.at_zero[matters])
+            x[matters] = by_row(kept, self._solve(block * kept * kept[:, None], right_side))
         fitted = blas.dsymv(1.0, self.gram, x) if x.ndim == 1 else self.gram @ x
         slope = (self.at_zero - fitted) / self.lam
-        x[~counts] = by_row(v * v, slope)[~counts]
+        x[~matters] = by_row(v * v, slope)[~matters]
         return x, slope
 
     def _solve(self, system: Array, right_side: Array) -> Array:
