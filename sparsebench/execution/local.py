@@ -29,6 +29,11 @@ from sparsebench.store.record import Record, make_record
 
 _LOG = logging.getLogger(__name__)
 _NEIGHBOURS = 256  # tasks whose order may change, so that a worker gets several in a row
+# The cache knows these libraries by their versions, so it need not see a worker import them.
+_SLOW_IMPORTS = {
+    "sklearn.linear_model:Lasso": (b"sklearn", b"celer", b"skglm"),
+    "sparsebench.kernels.jit:prepare": (b"numba", b"skglm"),
+}
 
 
 def unrun(status: str, reason: str, details: str = "") -> Record:
@@ -93,6 +98,16 @@ def _explaining_a_full_disk(folder: Path) -> Iterator[None]:
         ) from None
 
 
+def _shared_imports(codes: list[Code]) -> list[str]:
+    """Slow libraries that several solvers' files name, which each worker would import again."""
+    sources = [Path(code.file).read_bytes() for code in codes if code.file]
+    return [
+        reference
+        for reference, words in _SLOW_IMPORTS.items()
+        if sum(any(word in source for word in words) for source in sources) > 1
+    ]
+
+
 def _run_request(task: Task, optima: dict[str, Optimum | None]) -> dict[str, Any]:
     return {
         "do": "run",
@@ -117,9 +132,9 @@ class Local(_OnThisMachine):
         if self._finds_optima and not (self._expecting or self._setup.problem_code):
             self._certifier.prepare(Lane())
         self._expecting = True
-        codes = (self._setup.contenders[index].code for index in contenders)
+        codes = [self._setup.contenders[index].code for index in contenders]
         if self._setup.problem and self._setup.problem.is_benchopt:
-            launchers.preload([BENCHOPT_LOADER])
+            launchers.preload([BENCHOPT_LOADER, *_shared_imports(codes)])
         launchers.preload([f"{code.module}:{code.name}" for code in codes if code.is_ours])
 
     def _run(
