@@ -9,7 +9,7 @@ from sparsebench.config import code, grid, plan, problems
 from sparsebench.config.dataset_entries import dataset_entry
 from sparsebench.config.document import Document
 from sparsebench.config.entries import solver_entry, with_distinct_labels
-from sparsebench.config.schema import Config, FigureOptions, Stop
+from sparsebench.config.schema import Config, FigureOptions, StopOptions
 from sparsebench.config.signatures import Inspector, missing
 from sparsebench.config.specs import Axis, Experiment, ProblemSpec, Values
 from sparsebench.core import limits
@@ -112,7 +112,7 @@ def _top_level(document: Document, problem: ProblemSpec) -> tuple[Config, Values
         values.setdefault("solvers", [next(iter(problem.kind.solvers))])
     elif "solvers" not in values:
         raise document.error(("solvers",), "a problem of your own has no default solver")
-    values["stop"] = document.validated(Stop, values.get("stop", {}), ("stop",))
+    values["stop"] = document.validated(StopOptions, values.get("stop", {}), ("stop",))
     if "figure" in values:
         values["figure"] = document.validated(FigureOptions, values["figure"], ("figure",))
     config = document.validated(Config, values, (), also=own)

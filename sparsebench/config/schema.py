@@ -27,7 +27,7 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-class Stop(_Strict):
+class StopOptions(_Strict):
     tol: NonNegative | None = Field(None, description="Converged at this relative certificate.")
     seconds: Positive = Field(60.0, description="Time limit of one run.")
     iterations: Count = Field(100_000, description="Iteration limit of one run.")
@@ -95,7 +95,7 @@ class Config(_Strict):
         [], description="Functions f(problem, x) to record."
     )
     grid: dict[str, Any] = Field({}, description="Values to try, in every combination.")
-    stop: Stop = Field(default_factory=lambda: Stop.model_validate({}))
+    stop: StopOptions = Field(default_factory=lambda: StopOptions.model_validate({}))
     repeats: Count = Field(1, description="Timing repeats on the same data.")
     trials: Count = Field(1, description=f"Draws of new data, at most {limits.TRIALS:,}.")
     seed: Natural = Field(0, description="Seeds the generators.")

@@ -18,7 +18,7 @@ from sparsebench.config.code import Code
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.optimum import Optimum
-from sparsebench.execution import machine, node
+from sparsebench.execution import dask_worker, machine
 from sparsebench.execution.local import unrun
 from sparsebench.execution.tasks import FinishedRun, Report, Setup, Task
 from sparsebench.store.dependencies import Dependencies, is_installed
@@ -169,7 +169,7 @@ class Cluster:
             tasks = [task for cell in cells for task in cell]
             known = {key: optima[key] for cell in cells if (key := cell[0].instance.key) in optima}
             datasets = {key: self._dataset(key, worker) for key in {t.instance.data for t in tasks}}
-            batch = _Opaque(node.Batch(self._setup, tasks, known, self._files, self._code))
+            batch = _Opaque(dask_worker.Batch(self._setup, tasks, known, self._files, self._code))
             future = self._client.submit(
                 _run_batch, batch, datasets, pure=False, workers=[worker], allow_other_workers=True
             )
@@ -226,5 +226,5 @@ class _Opaque:
         self.value = value
 
 
-def _run_batch(batch: _Opaque, datasets: dict[int, _Opaque]) -> node.Done:
-    return node.run_batch(batch.value, {key: data.value for key, data in datasets.items()})
+def _run_batch(batch: _Opaque, datasets: dict[int, _Opaque]) -> dask_worker.Done:
+    return dask_worker.run_batch(batch.value, {key: data.value for key, data in datasets.items()})

@@ -14,7 +14,7 @@ from sparsebench.problems.regression.certificate import UNKNOWN
 from sparsebench.problems.regression.evaluators import ByPasses, own_copy
 from sparsebench.problems.regression.losses import Logistic, Squared
 from sparsebench.problems.regression.options import Options, pose
-from sparsebench.problems.regression.path import Grid, Path
+from sparsebench.problems.regression.path import Grid, PathSolver
 from sparsebench.problems.regression.problem import GRID_POINTS, Regression, certificate_in
 from sparsebench.problems.regression.solutions import Solutions
 
@@ -208,7 +208,7 @@ def solve_path(
     as_number(float(lams.min()), "each of lams")
     limits.require_dense(len(lams) * problem.size, "the path", "ask for fewer values of λ")
     order = np.argsort(-lams, kind="stable")
-    path = Path(problem, Grid(lams[order], np.full(len(lams), problem.l2)))
+    path = PathSolver(problem, Grid(lams[order], np.full(len(lams), problem.l2)))
     if solver == _DEFAULT and not options and max_iterations == MAX_ITERATIONS:
         path.solve()
     found = completed(path, solver, options, max_iterations)
@@ -219,7 +219,7 @@ def solve_path(
 
 
 def completed(
-    path: Path,
+    path: PathSolver,
     solver: SolverChoice = _DEFAULT,
     options: dict[str, Any] | None = None,
     max_iterations: int = MAX_ITERATIONS,

@@ -59,7 +59,7 @@ class Grid(NamedTuple):
         return Grid(self.lams[start:stop], self.l2s[start:stop])
 
 
-class Path:
+class PathSolver:
     """Fills `found` for the grid's positive λ. `is_solved` says which it could certify.
 
     The problem is a solver's `own_copy`, whose λ is changed along the way. With `against_zero`, its

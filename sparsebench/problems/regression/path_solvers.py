@@ -11,7 +11,7 @@ from sparsebench.problems.regression import FEATURES
 from sparsebench.problems.regression.api import lasso_path, logistic_path
 from sparsebench.problems.regression.evaluators import own_copy
 from sparsebench.problems.regression.losses import Logistic
-from sparsebench.problems.regression.path import Grid, Path
+from sparsebench.problems.regression.path import Grid, PathSolver
 from sparsebench.problems.regression.timed_path import RegressionPath
 
 
@@ -30,6 +30,6 @@ def uncertified_path(problem: RegressionPath, tol: float) -> Array:
     """As near to `tol` as one pass along the path gets."""
     single = own_copy(problem.single)
     single.tol = tol
-    path = Path(single, Grid(problem.lams, np.full(len(problem.lams), single.l2)))
+    path = PathSolver(single, Grid(problem.lams, np.full(len(problem.lams), single.l2)))
     path.solve()
     return path.found.whole(np.arange(len(problem.lams)))

@@ -20,7 +20,7 @@ from sparsebench.problems.regression.design import Design
 from sparsebench.problems.regression.evaluators import own_copy
 from sparsebench.problems.regression.held_out import Errors, HeldOut
 from sparsebench.problems.regression.losses import Logistic
-from sparsebench.problems.regression.path import Grid, Path
+from sparsebench.problems.regression.path import Grid, PathSolver
 from sparsebench.problems.regression.problem import Regression
 from sparsebench.problems.regression.row_sums import RowSums
 from sparsebench.problems.regression.solutions import Solutions
@@ -89,14 +89,16 @@ class CrossValidation:
 
     def on_all_rows(self, grid: Grid) -> Solutions:
         """At the problem's own tolerance."""
-        return _solve(Path(own_copy(self.problem), grid), self._blocks)
+        return _solve(PathSolver(own_copy(self.problem), grid), self._blocks)
 
     def _errors_of(self, number: int, grid: Grid, tol: float) -> Errors:
         whole, fold = self.problem, self.folds[number]
         weights = read_only(np.bincount(fold.train, minlength=whole.design.n) * self._weights)
         design = Design(whole.A, weights, whole.intercept, whole.standardize)
         problem = own_copy(Regression(design, whole.loss, whole.penalty, 0.0, tol))
-        path = Path(problem, grid.times(weights.sum() / self._weights.sum()), against_zero=True)
+        path = PathSolver(
+            problem, grid.times(weights.sum() / self._weights.sum()), against_zero=True
+        )
         found = _solve(path, self._blocks[:number] + self._blocks[number + 1 :])
         columns, X = found.used()
         if self._blocks:
@@ -142,7 +144,7 @@ class CrossValidation:
         return max(min(available, len(self.folds), int(self._room / each)), 1)
 
 
-def _solve(path: Path, blocks: list[RowSums]) -> Solutions:
+def _solve(path: PathSolver, blocks: list[RowSums]) -> Solutions:
     if blocks:
         path.solve(lambda problem, solves: RowSums.merged(blocks).evaluator(problem))
     else:
