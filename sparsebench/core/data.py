@@ -10,7 +10,11 @@ from sparsebench.core.errors import InputError
 
 @dataclass(frozen=True)
 class Data:
-    """A dataset: a matrix with a row per sample or point, and what else is known."""
+    """A dataset: a matrix with a row per sample or point, and what else is known.
+
+    A has shape (n, p), dense or sparse. The target y has shape (n,), or (n, tasks). For synthetic
+    data, `truth` is the x that made y, and `sigma` the standard deviation of its noise.
+    """
 
     A: Matrix
     y: Array | None = None

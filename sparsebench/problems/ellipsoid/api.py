@@ -65,7 +65,16 @@ def mvee(
     max_iterations: int = MAX_ITERATIONS,
     **options: Any,
 ) -> EllipsoidResult:
-    """The minimum-volume ellipsoid around the points, a row each; `tol` bounds ε₊."""
+    """Find the ellipsoid of least volume that contains the points.
+
+    points: of shape (m, d), a point in each row. They must not all lie in one hyperplane.
+    tol: the bound on ε₊, which says how far the farthest point lies outside the ellipsoid that the
+        current weights define. The result is enlarged to contain every point.
+    solver: a name from `sparsebench list`, whose parameters may follow as further keywords.
+
+    The result has the `center`, of shape (d,); the matrix `shape`, (d, d); and the `weights`, (m,),
+    which are positive only for points on the surface. It also gives the axes and the volume.
+    """
     problem = Ellipsoid(points, as_number(tol, "tol"))
     u, scores, converged, steps = solve(problem, choose(solver, SOLVERS), options, max_iterations)
     enclosure = problem.enclosure(u, scores)

@@ -37,8 +37,9 @@ def omp(
 ) -> RecoveryResult:
     """Orthogonal matching pursuit, stopped at `k` atoms or at ‖y - Ax‖ ≤ `eps`, whichever is first.
 
-    y of shape (n, m) holds m signals and gives x of shape (p, m). The objective is ½‖y - Ax‖², and
-    an iteration adds one atom.
+    A has shape (n, p), and its columns are the atoms. y of shape (n,) gives x of shape (p,), and y
+    of shape (n, m) holds m signals and gives x of shape (p, m). The objective is ½‖y - Ax‖², and an
+    iteration adds one atom.
     """
     choose(solver, {"omp": OWN_SOLVERS["omp"]})
     if k is None and eps is None:
@@ -63,7 +64,11 @@ def omp(
 def basis_pursuit(
     A: Any, y: Any, *, eps: float = 0, solver: SolverChoice = "basis-pursuit"
 ) -> RecoveryResult:
-    """Minimise ‖x‖₁ subject to ‖y - Ax‖ ≤ `eps`."""
+    """Minimise ‖x‖₁ subject to ‖y - Ax‖ ≤ `eps`.
+
+    A has shape (n, p) and y has shape (n,). With `eps` = 0 the equations hold exactly. The result
+    has x, of shape (p,); the `residual` ‖y - Ax‖; and the `objective` ‖x‖₁.
+    """
     A, y = as_equations(A, as_vector(y, "y"))
     require_finite(A, "A")
     problem = Recovery(Data(A, y), as_number(eps, "eps"), None, 0.0)
