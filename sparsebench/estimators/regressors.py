@@ -14,7 +14,7 @@ from sparsebench.problems.regression.api import completed
 from sparsebench.problems.regression.evaluators import own_copy
 from sparsebench.problems.regression.losses import Squared
 from sparsebench.problems.regression.options import Options, pose
-from sparsebench.problems.regression.path import Path
+from sparsebench.problems.regression.path import PathSolver
 from sparsebench.problems.regression.validation import Rule
 
 
@@ -35,7 +35,7 @@ def enet_path(
     """
     problem = pose(X, y, Squared, Options(positive=positive), FIT_TOL)
     (alphas,) = alphas_for([problem], [l1_ratio], 100 if alphas is None else alphas, eps)
-    path = Path(own_copy(problem), grid_of(alphas, l1_ratio).times(problem.design.n))
+    path = PathSolver(own_copy(problem), grid_of(alphas, l1_ratio).times(problem.design.n))
     path.solve()
     found = completed(path)
     coefficients = found.whole(np.arange(len(alphas))).T
