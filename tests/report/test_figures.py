@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +55,13 @@ def assert_nothing_is_clipped(figure):
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         low, high = sorted(axis.get_view_interval())
         assert axis.get_scale() != "log" or sum(low <= at <= high for at in axis.get_ticklocs()) > 1
+    for axes in figure.axes:
+        low, high = sorted(axes.get_xlim())
+        shown = [
+            label for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high
+        ]
+        ticks = [label.get_window_extent() for label in shown if label.get_text()]
+        assert all(box.count_overlaps(ticks) <= 1 for box in ticks), shown
     boxes = [title.get_window_extent(canvas.get_renderer()) for title in titles]
     assert all(box.count_overlaps(boxes) <= 1 for box in boxes)
 
@@ -92,6 +100,16 @@ def test_no_title_is_clipped(sweep, kind, options):
     assert not any(
         "dataset." in axes.get_title() or "_" in axes.get_title() for axes in figure.axes
     )
+
+
+@pytest.mark.parametrize("end", [0.0013, 0.0151, 0.00019, 1.8])
+def test_long_tick_labels_do_not_collide(sweep, end):
+    assert_nothing_is_clipped(sb.figure(sweep, "convergence", xlim=[0, end], only=["fista"]))
+
+
+def test_titles_over_round_panels_are_not_clipped(run):
+    results = run(Path(__file__).parents[2] / "configs/four-points.yaml")
+    assert_nothing_is_clipped(sb.figure(results, "circles"))
 
 
 def test_solvers_cells_labels_colours_and_limits(sweep):

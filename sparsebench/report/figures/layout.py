@@ -1,5 +1,6 @@
 """Lay panels out on pages of a given width, with titles that fit and one legend below."""
 
+import itertools
 import logging
 import math
 import textwrap
@@ -36,6 +37,7 @@ _NARROWEST_PANEL, _NARROWEST_OF_MANY = 2.1, 1.6
 _TICKS_AND_LABEL, _LEGEND_KEY, _LINE_HEIGHT, _LEAST_PANEL_HEIGHT = 6.0, 4.6, 1.7, 9.0
 _BESIDE_A_COLOUR_BAR = 0.75  # of the room for a title
 _SHORT_LOG_AXIS = 12  # its ends' ratio, under which 1, 3, 10 may be too few ticks
+_SHORT_TICK_LABEL = 4  # characters
 _POINTS_PER_INCH = 72
 _MEASURER = TextToPath()
 
@@ -103,6 +105,7 @@ def finish(figure: Figure, look: Look, across: int = 1, notes: Sequence[str] = (
         _set_limits(axes, look)
         for axis in axes.xaxis, axes.yaxis:
             _label_powers(axis, is_our_font=not (look.font or look.style))
+        _space_ticks(axes.xaxis, room)
     rows = math.ceil(len(plots) / across)
     lines = _add_legend(figure, notes) + rows * (title_lines - 1)
     added = lines * _LINE_HEIGHT * size / _POINTS_PER_INCH
@@ -135,6 +138,27 @@ def _label_powers(axis: Any, is_our_font: bool) -> None:
         axis.set_major_formatter("{x:g}" if is_plain else FuncFormatter(power_of_ten))
     elif is_our_font:
         axis.set_major_formatter(FuncFormatter(power_of_ten))
+
+
+def _space_ticks(axis: Any, room: float) -> None:
+    """Matplotlib allows each label about four characters, and 0.0025 has more."""
+    ticks, locator = axis.get_majorticklocs(), axis.get_major_locator()
+    longest = max(axis.get_major_formatter().format_ticks(ticks), key=len, default="")
+    if len(longest) <= _SHORT_TICK_LABEL or "$" in longest:
+        return
+    fitting = room / _points_wide(f"{longest}00", "xtick.labelsize")
+    if axis.get_scale() == "linear" and isinstance(locator, MaxNLocator):
+        locator.set_params(nbins=min(max(int(fitting), 2), len(ticks)))
+    elif axis.get_scale() == "log" and isinstance(locator, MaxNLocator | LogLocator):
+        low, high = sorted(axis.get_view_interval())
+        shown = [tick for tick in ticks if low <= tick <= high]
+        least_ratio = (high / low) ** (1 / fitting)
+        if high < _SHORT_LOG_AXIS**2 * low and any(
+            b < least_ratio * a for a, b in itertools.pairwise(shown)
+        ):
+            digits = LogLocator(subs="all").tick_values(low, high)
+            spread = sorted({*shown, *(tick for tick in digits if low <= tick <= high)})
+            axis.set_ticks([spread[0], spread[-1]])
 
 
 def _points_wide(line: str, size_setting: str) -> float:

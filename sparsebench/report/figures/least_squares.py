@@ -73,15 +73,16 @@ def _circles(collection: Collection, with_steps: bool) -> Pages:
                 shown[:2],
                 max(1.35 * abs(shown[2]), 1.1 * np.abs(points - shown[:2]).max()),
             )
-        axes.set(
-            xlim=middle[0] + np.array([-reach, reach]), ylim=middle[1] + np.array([-reach, reach])
-        )
+        # The limits give way to the aspect, since a panel that did would push its title off the page.
+        axes.dataLim.set_points(np.array([middle - reach, middle + reach]))
+        axes.margins(0)
+        axes.set_aspect("equal", adjustable="datalim")
         steps = int(run.values["iteration"])
         outcome = f"{run.status} after {steps:,} iteration{'s' * (steps != 1)}"
         if not with_steps and run.status == "converged":
             outcome = f"centre ({last[0]:.6g}, {last[1]:.6g}), radius {abs(last[2]):.6g}"
         title = text(f"{collection.name_of(series.label)} on {collection.title_of(cell)}")
-        axes.set(aspect="equal", title=f"{title}\n{outcome}", xlabel="x", ylabel="y")
+        axes.set(title=f"{title}\n{outcome}", xlabel="x", ylabel="y")
 
     items = [
         (cell, series)
