@@ -113,9 +113,8 @@ def test_another_machine_or_library_version_runs_again(run, monkeypatch):
     from sparsebench.execution import machine as environment
 
     run(lasso_config())
-    installed = environment._installed()
-    for name, value in ("_cpu", "other"), ("_installed", {**installed, "numpy": "0"}):
-        monkeypatch.setattr(environment, name, lambda value=value: value)
+    for name in "_cpu", "_version_of":
+        monkeypatch.setattr(environment, name, lambda *_: "other")
         run(lasso_config())
         assert run.computed == 1
 

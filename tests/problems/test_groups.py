@@ -85,7 +85,7 @@ def test_peers_and_textbook_methods(solver, options, tasks, store):
 )  # fmt: skip
 @pytest.mark.parametrize("ratio", [0.1, 0.003])
 def test_every_regime(n, p, size, tasks, rho, ratio):
-    data = synthetic.multitask(np.random.default_rng(0), n, p, tasks, rho)
+    data = synthetic.multitask(np.random.default_rng(0), n=n, p=p, tasks=tasks, rho=rho)
     A, y, labels = data.A.copy(), data.y.squeeze(), np.arange(p) // size
     A[:, 1], A[:, 2] = A[:, 0], 0  # rank-deficient
     if tasks > 1:

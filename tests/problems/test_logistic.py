@@ -89,7 +89,7 @@ def test_the_values_of_glmnet(public_data):
 @pytest.mark.parametrize("solver", LOGISTIC_SOLVERS)
 @pytest.mark.parametrize("store", STORES)
 def test_every_solver(solver, store):
-    data = synthetic.two_classes(np.random.default_rng(0), 60, 15)
+    data = synthetic.two_classes(np.random.default_rng(0), n=60, p=15)
     result = sb.logistic(store(data.A), data.y, 2.0, solver=solver, tol=1e-7)
     gap = relative_gap(data.A, data.y, 2.0, result)
     assert gap <= 1.01e-7
@@ -104,7 +104,7 @@ def test_every_solver(solver, store):
      ("liblinear", {"weights": np.arange(60) % 3})],
 )  # fmt: skip
 def test_peers_with_options(solver, options):
-    data = synthetic.two_classes(np.random.default_rng(0), 60, 15)
+    data = synthetic.two_classes(np.random.default_rng(0), n=60, p=15)
     result = sb.logistic(data.A, data.y, 2.0, solver=solver, tol=1e-7, **options)
     assert result.objective == pytest.approx(optimum(data.A, data.y, 2.0, options, True), rel=2e-7)
 
@@ -115,7 +115,7 @@ def test_peers_with_options(solver, options):
 )  # fmt: skip
 @pytest.mark.parametrize("ratio", [0.1, 1e-3, 1e-6])
 def test_every_regime(n, p, share, snr, ratio):
-    data = synthetic.two_classes(np.random.default_rng(0), n, p, share=share, snr=snr)
+    data = synthetic.two_classes(np.random.default_rng(0), n=n, p=p, share=share, snr=snr)
     for A in data.A, np.ascontiguousarray(data.A), sparse.csc_matrix(data.A * (data.A > 1)):
         lam = ratio * np.abs(A.T @ (data.y - data.y.mean())).max() / 2
         result = sb.logistic(A, data.y, lam, intercept=True)
@@ -135,7 +135,7 @@ def test_margins_that_overflow(solver):
 
 
 def test_a_shift_changes_only_the_intercept():
-    data = synthetic.two_classes(np.random.default_rng(0), 300, 20)
+    data = synthetic.two_classes(np.random.default_rng(0), n=300, p=20)
     A = np.round(1024 * data.A) / 1024
     plain = sb.logistic(A, data.y, 1.0, intercept=True)
     for store in STORES:
@@ -147,7 +147,7 @@ def test_a_shift_changes_only_the_intercept():
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("positive", [False, True])
 def test_no_penalty(store, positive):
-    data = synthetic.two_classes(np.random.default_rng(0), 300, 10, snr=1)
+    data = synthetic.two_classes(np.random.default_rng(0), n=300, p=10, snr=1)
     options = {"intercept": True, "positive": positive}
     result = sb.logistic(store(data.A), data.y, 0, **options)
     assert_optimal(data.A, data.y, 0, result.x, result.intercept, result.objective, options, True)
@@ -209,12 +209,12 @@ def test_in_a_config(run):
 @pytest.mark.parametrize("size", [0.3, 1e3, 1e8])
 @pytest.mark.parametrize("groups", [1, 3])
 def test_a_start_that_saturates_the_loss(size, groups):
-    data = synthetic.two_classes(np.random.default_rng(0), 200, 9)
+    data = synthetic.two_classes(np.random.default_rng(0), n=200, p=9)
     A = 100 + 20 * data.A
     far = sb.logistic(A, data.y, 1.0, groups=groups, x0=np.full(9, size))
     assert far.objective == pytest.approx(sb.logistic(A, data.y, 1.0, groups=groups).objective)
 
 
 def test_a_penalty_below_the_rounding_is_as_good_as_none():
-    data = synthetic.two_classes(np.random.default_rng(0), 100, 10, snr=0.5)
+    data = synthetic.two_classes(np.random.default_rng(0), n=100, p=10, snr=0.5)
     assert sb.logistic(data.A, data.y, 1e-15).x == pytest.approx(sb.logistic(data.A, data.y, 0).x)
