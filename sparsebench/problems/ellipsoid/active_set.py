@@ -28,7 +28,7 @@ _NEAR, _WELL_INSIDE = 0.95, 0.8  # leverages, over n
 _WORTH_PRUNING = 100
 _SHIFT = 1e-11
 _NEWTON_STEPS, _HALVINGS = 50, 30
-_FEW_POINTS, _ALWAYS_PIVOT = 40, 130  # in the working set
+_FEW_POINTS, _ALWAYS_PIVOT = 40, 50  # in the working set
 _ROUNDING_LEVEL = 1e-9  # under it, an error that stops falling is rounding
 _FUTILE_ROUNDS = 4
 
