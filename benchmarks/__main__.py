@@ -23,6 +23,7 @@ SUITES = (
     "runner",
     "textbook",
     "scale",
+    "commands",
     "startup",
 )
 

@@ -1,7 +1,6 @@
 """Timing and printing for the suites."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -18,6 +17,14 @@ HERE = Path(__file__).parent
 OUT = HERE.parent / "results" / "bench"
 LASSO_CONFIG = HERE / "configs" / "lasso.yaml"
 CLI = [str(Path(sys.executable).with_name("sparsebench"))]
+# A child's peak memory starts from its parent's, so a small process stands between.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(bool(status))
+"""
 
 
 def race(calls, seconds=1.0, least=3, rest=0.0):
@@ -59,14 +66,10 @@ def command(*words, **options):
 
 def process(*words, **options):
     """A command's time, its peak memory without any workers', and what it printed."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    return duration(time.perf_counter() - start), f"{usage.ru_maxrss / 1e3:.0f} MB", output
+    output = command(sys.executable, "-S", "-c", LAUNCHER, *words, **options)
+    printed, _, figures = output.rstrip().rpartition("\n")
+    seconds, kilobytes = map(float, figures.split())
+    return duration(seconds), f"{kilobytes / 1e3:.0f} MB", printed
 
 
 def write_grid(folder, cells):
