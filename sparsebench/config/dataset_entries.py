@@ -99,9 +99,10 @@ def dataset_entry(
         options = document.respelled(entry, where, [*_SOURCES, *_SHARED_KEYS])
         given = [source for source in _SOURCES if source in options]
         if len(given) != 1:
-            for key in options if not given else ():
-                if nearest(key, _SOURCES):
-                    raise document.error((*where, key), unknown("source", key, _SOURCES))
+            if not given:
+                for key in options:
+                    if nearest(key, _SOURCES):
+                        raise document.error((*where, key), unknown("source", key, _SOURCES))
             raise InputError(f"give exactly one of {', '.join(_SOURCES)}")
         source, what = given[0], options.pop(given[0])
         if source == "benchopt":

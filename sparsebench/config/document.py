@@ -83,9 +83,10 @@ class Document:
             if (proper := spelled(key, known)) in result:
                 raise self.error((*where, key), f"the key {proper!r} is given twice")
             result[proper] = value
-            for place, line in list(self.lines.items()) if proper != key else ():
-                if place[: len(where) + 1] == (*where, key):
-                    self.lines[*where, proper, *place[len(where) + 1 :]] = line
+            if proper != key:
+                for place, line in list(self.lines.items()):
+                    if place[: len(where) + 1] == (*where, key):
+                        self.lines[*where, proper, *place[len(where) + 1 :]] = line
         return result
 
     def _apply(self, setting: str) -> None:

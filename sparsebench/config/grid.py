@@ -113,7 +113,7 @@ def _dataset_axis(key: str, name: str, values: list[Any], owners: Owners) -> Axi
 def _solver_axis(key: str, values: list[Any], owners: Owners) -> Axis:
     owner, _, name = key.rpartition(".")
     solvers = owners.solvers
-    aliases = [(spec.name, spec.label, spec.code.name) for spec in solvers]
+    aliases = [spec.aliases for spec in solvers]
     owner = spelled(owner, [alias for names in aliases for alias in names])
     members = [i for i, names in enumerate(aliases) if owner in names]
     if not members:

@@ -91,7 +91,7 @@ def variants(experiment: Experiment) -> list[Variant]:
 
 def chosen_variants(variants: list[Variant], only: Sequence[str]) -> set[int]:
     """The positions of those that `--only` names; without it, of all."""
-    aliases = [(v.spec.label, v.spec.name, v.spec.code.name) for v in variants]
+    aliases = [variant.spec.aliases for variant in variants]
     chosen = set() if only else set(range(len(variants)))
     for name in only:
         proper = spelled(name, [alias for names in aliases for alias in names])

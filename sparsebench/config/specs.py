@@ -46,6 +46,11 @@ class SolverSpec:
     options: Values
     overrides: Values  # of the problem's parameters
 
+    @property
+    def aliases(self) -> tuple[str, str, str]:
+        """What a grid key or `--only` may call it."""
+        return self.label, self.name, self.code.name
+
 
 @dataclass(frozen=True)
 class Axis:

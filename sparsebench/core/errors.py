@@ -72,6 +72,5 @@ def one_of(what: str, name: object, choices: Collection[str]) -> str:
     return proper
 
 
-FROM_A_SOLVER = (
-    "raised by a solver under --debug"  # a note on an exception that keeps its traceback
-)
+# A note on an exception that keeps its traceback.
+FROM_A_SOLVER = "raised by a solver under --debug"

@@ -277,11 +277,12 @@ class Recorder:
 
     def _settle(self) -> None:
         """After scoring or another solver, BLAS's idle threads spin for a while, and take a core."""
-        for _ in range(_SETTLING_NAPS if self._around.threaded else 0):
-            before = process_time()
-            sleep(_NAP_SECONDS)
-            if process_time() - before < 0.2 * _NAP_SECONDS:
-                return
+        if self._around.threaded:
+            for _ in range(_SETTLING_NAPS):
+                before = process_time()
+                sleep(_NAP_SECONDS)
+                if process_time() - before < 0.2 * _NAP_SECONDS:
+                    return
 
     def _score_entries(self, entries: list[Any]) -> None:
         if entries and isinstance(entries[0], Curve):

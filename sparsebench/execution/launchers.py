@@ -186,8 +186,10 @@ def warm_up() -> None:
 
 def preload(references: list[str]) -> None:
     """Have the server import these solvers of ours, so that later workers share the import."""
+    if not forks():
+        return
     with _lock:
-        for reference in references if forks() else ():
+        for reference in references:
             if reference not in (server := _server()).preloaded:
                 server.preloaded.add(reference)
                 server.tell("preload", reference)

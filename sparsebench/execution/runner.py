@@ -187,7 +187,9 @@ class _Session:
 
     def _run_wave(self) -> None:
         wave, self.wave = self.wave, _Wave()
-        for report in self.executor.run(wave.tasks, wave.optima) if wave.tasks else ():
+        if not wave.tasks:
+            return
+        for report in self.executor.run(wave.tasks, wave.optima):
             for key, optimum, dependencies in report.optima:
                 self.cache.remember(key, optimum, dependencies)
             for key, record, dependencies in report.runs:

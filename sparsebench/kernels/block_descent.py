@@ -61,7 +61,7 @@ def _decompose(A: Columns, first: int, width: int, blank: Array, spectrum: Array
 @helper
 def _greatest_eigenvalue(A: Columns, first: int, width: int, blank: Array) -> float:
     """By power iteration, with a margin."""
-    v, length = np.empty(width), 0.0
+    v = np.empty(width)
     for a in range(width):
         v[a] = math.sin(1.0 + a * a)
     for _ in range(_POWER_STEPS):
@@ -213,11 +213,12 @@ def _stop_at_zero(penalty: Blocks, A: Columns, x: Array, last: Array, image: Arr
         for task in range(len(x)):
             for j in range(first, end):
                 overlap += x[task, j] * last[task, j]
-        for task in range(len(x) if overlap <= 0 or not penalty.signed else 0):
-            for j in range(first, end):
-                if x[task, j] != 0 and (overlap <= 0 or x[task, j] < 0):
-                    column_add(A, j, -x[task, j], image[task])
-                    x[task, j] = 0.0
+        if overlap <= 0 or not penalty.signed:
+            for task in range(len(x)):
+                for j in range(first, end):
+                    if x[task, j] != 0 and (overlap <= 0 or x[task, j] < 0):
+                        column_add(A, j, -x[task, j], image[task])
+                        x[task, j] = 0.0
 
 
 descent.SWEEPS[Blocks] = _sweep

@@ -41,8 +41,9 @@ def stage(A: Columns, j: int, basis: Array, R: Array, size: int) -> Array:
     R[size, size] = math.sqrt(vectors.dot(new, new))
     for a in range(size):
         R[a, size] = coordinates[a]
-    for i in range(len(new) if R[size, size] else 0):
-        new[i] /= R[size, size]
+    if R[size, size]:
+        for i in range(len(new)):
+            new[i] /= R[size, size]
     return coordinates
 
 

@@ -138,14 +138,19 @@ def _stop_at_zero(penalty: Tasks, A: Columns, x: Array, last: Array, image: Arra
             )
             for lane in range(len(new)):
                 overlap += new[lane] * old[lane]
-        for bundle in range(len(x) if overlap <= 0 or not penalty.signed else 0):
-            own, change, stops = x[bundle, j * WIDTH : (j + 1) * WIDTH], penalty.scratch[0], False
-            for lane in range(len(own)):
-                change[lane] = -own[lane] if overlap <= 0 or own[lane] < 0 else 0.0
-                own[lane] += change[lane]
-                stops |= change[lane] != 0
-            if stops:
-                _add(A, j, change, image[bundle])
+        if overlap <= 0 or not penalty.signed:
+            for bundle in range(len(x)):
+                own, change, stops = (
+                    x[bundle, j * WIDTH : (j + 1) * WIDTH],
+                    penalty.scratch[0],
+                    False,
+                )
+                for lane in range(len(own)):
+                    change[lane] = -own[lane] if overlap <= 0 or own[lane] < 0 else 0.0
+                    own[lane] += change[lane]
+                    stops |= change[lane] != 0
+                if stops:
+                    _add(A, j, change, image[bundle])
 
 
 descent.SWEEPS[Tasks] = _sweep

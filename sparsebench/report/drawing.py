@@ -122,8 +122,9 @@ def draw(
             _LOG.warning("%s: these results have nothing to draw for it", name)
         images += drawings[:1] if format in ("png", "html") else []
         recipe = {"kind": name, "options": dict(options or {})}
-        for file, content, _ in drawings if format != "html" else ():
-            written.append(folder.write(f"figures/{prefix}{file}", content, subject, recipe))
+        if format != "html":
+            for file, content, _ in drawings:
+                written.append(folder.write(f"figures/{prefix}{file}", content, subject, recipe))
     if with_page or format == "html":
         from sparsebench.report.page import render
 

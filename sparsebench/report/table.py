@@ -51,8 +51,9 @@ class Table:
             record = {}
             for column, entry in zip(self.columns, row, strict=True):
                 record[column] = _finite(entry.value) if isinstance(entry, Number) else entry
-                for suffix, extra in entry.extras.items() if isinstance(entry, Number) else ():
-                    record[f"{column} {suffix}"] = _finite(extra)
+                if isinstance(entry, Number):
+                    for suffix, extra in entry.extras.items():
+                        record[f"{column} {suffix}"] = _finite(extra)
             records.append({**record, "caveat": " ".join(self.caveats)} if self.caveats else record)
         return records
 

@@ -109,3 +109,22 @@ def test_a_blas_with_64_bit_integers_is_refused():
 
     with pytest.raises(sb.InputError, match="64-bit integers"):
         fortran.require_32_bit_integers(wide_dot)
+
+
+KERNELS_OF_A_LASSO = """
+import sys, numpy as np, sparsebench as sb
+from numba.core.dispatcher import Dispatcher
+
+A = np.random.default_rng(0).standard_normal((200, 500))
+sb.lasso(A, A[:, 0] + A[::-1, 1], 5)
+for module in [module for name, module in sys.modules.items() if name.startswith("sparsebench")]:
+    kernels = [value for value in vars(module).values() if isinstance(value, Dispatcher)]
+    print(*(kernel.py_func.__module__ for kernel in kernels if kernel.signatures))
+"""
+
+
+def test_a_plain_lasso_compiles_neither_groups_nor_the_logistic_loss():
+    output = subprocess.check_output([sys.executable, "-c", KERNELS_OF_A_LASSO], text=True)
+    used = {module.rpartition(".")[2] for module in output.split()}
+    assert "select" in used
+    assert not used & {"block_descent", "task_descent", "logistic", "logistic_path"}

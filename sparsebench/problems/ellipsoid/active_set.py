@@ -30,7 +30,10 @@ _SHIFT = 1e-11
 _NEWTON_STEPS, _HALVINGS = 50, 30
 _FEW_POINTS, _ALWAYS_PIVOT = 40, 50  # in the working set
 _ROUNDING_LEVEL = 1e-9  # under it, an error that stops falling is rounding
-_FUTILE_ROUNDS = 4
+_FUTILE_ROUNDS, _CLEAR_GAIN = 4, 0.9  # rounds that leave more than this share of the error
+_FIRST_GOAL = 0.1  # the error that the first working set is solved to
+_TOL_SHARE, _ERROR_SHARE = 0.3, 0.03  # that a solve aims at: on a final set, and on an earlier one
+_CORE_PER_VIOLATOR = 20  # with fewer violators than this allows, the set counts as final
 
 
 @stops_itself
@@ -46,7 +49,8 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
         members = np.union1d(members, np.flatnonzero(geometry.kumar_yildirim(everything)))
         u = np.full(len(members), 1 / len(members))
         del everything
-    goal, sweeps, best, futile = 0.1, _MULTIPLICATIVE_SWEEPS, math.inf, 0
+    goal, final_goal = _FIRST_GOAL, _TOL_SHARE * tol
+    sweeps, best, futile = _MULTIPLICATIVE_SWEEPS, math.inf, 0
     while True:
         limits.require_dense(2 * len(members) ** 2, "the Hessian", "use the wolfe-atwood solver")
         X = geometry.lifted(points, members, frame.offset, frame.inverse)
@@ -56,7 +60,7 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
                 members, X, u = members[kept], pruned, u[kept]
         # A loose solve saves time only where a Newton step costs more than a round's overhead.
         most_sweeps = sweeps_worth_a_factor(len(members)) if len(members) > _ALWAYS_PIVOT else None
-        _solve(X, u, 0.3 * tol if len(members) < _FEW_POINTS else goal, most_sweeps)
+        _solve(X, u, final_goal if len(members) < _FEW_POINTS else goal, most_sweeps)
         core, u = members[u > 0], u[u > 0]
         weights = np.zeros(problem.size)
         weights[core] = u
@@ -68,7 +72,8 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
         error = max(scores["eps_plus"], scores["eps_minus"])
         w[core] = 0.0
         violators = count_above(w, n * (1 + tol))
-        futile = 0 if error < 0.9 * best or (violators and error > _ROUNDING_LEVEL) else futile + 1
+        can_gain = error < _CLEAR_GAIN * best or (violators and error > _ROUNDING_LEVEL)
+        futile = 0 if can_gain else futile + 1
         best = min(best, error)
         if error <= tol or futile >= _FUTILE_ROUNDS:
             return scores
@@ -78,7 +83,8 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
         far = error > 1
         u = np.concatenate((u, np.full(len(newcomers), far / max(len(newcomers), 1))))
         sweeps = _MULTIPLICATIVE_SWEEPS if far else 0
-        goal = max(0.3 * tol, min(0.03 * error, goal)) if 20 * violators > len(core) else 0.3 * tol
+        is_final = _CORE_PER_VIOLATOR * violators <= len(core)
+        goal = final_goal if is_final else max(final_goal, min(_ERROR_SHARE * error, goal))
 
 
 @jit

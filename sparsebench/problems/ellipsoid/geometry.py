@@ -13,7 +13,8 @@ from sparsebench.core.arrays import Array
 from sparsebench.kernels import blas, cholesky, vectors
 from sparsebench.kernels.jit import exact_jit, helper, jit
 
-_BLOCK_ENTRIES = 16_384
+_BLOCK_ENTRIES, _LEAST_BLOCK_ROWS = 4096, 128  # of the points whose leverages are found together
+_FOLDED_ROWS = 512  # that are taken into R at a time
 
 
 class Frame(NamedTuple):
@@ -26,13 +27,13 @@ class Frame(NamedTuple):
 
 @jit
 def frame_of(points: Array, chosen: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The fields of a Frame, for weights that sum to 1, by blocked Gram-Schmidt."""
+    """The fields of a Frame, for weights that sum to 1, by a QR factorisation in blocks."""
     d, anchor = points.shape[1], points[0]
     offset, R = np.zeros(d), np.zeros((d, d))
     for t in range(len(chosen)):
         for j in range(d):
             offset[j] += weights[t] * (points[chosen[t], j] - anchor[j])
-    height = min(len(chosen), 512)
+    height = min(len(chosen), _FOLDED_ROWS)
     block = np.empty((d, height))
     for top in range(0, len(chosen), height):
         count = min(height, len(chosen) - top)
@@ -72,7 +73,7 @@ def _centre(flat: Array, anchors: Array, offsets: Array, out: Array) -> None:
 def leverages(points: Array, offset: Array, inverse: Array, out: Array) -> None:
     """wᵢ = 1 + (yᵢ - c)ᵀS⁻¹(yᵢ - c), which is xᵢᵀM⁻¹xᵢ for the lifted points."""
     m, d = points.shape
-    height = min(m, max(_BLOCK_ENTRIES // d // 4, 128))
+    height = min(m, max(_BLOCK_ENTRIES // d, _LEAST_BLOCK_ROWS))
     anchors, offsets = np.empty(height * d), np.empty(height * d)
     for t in range(height):
         for j in range(d):
@@ -139,10 +140,10 @@ def kumar_yildirim(X: Array) -> Array:
         blas.matvec(X[:d], True, free[widest], heights)
         high = low = 0
         for t in range(m):
-            high, low = (
-                t if heights[t] > heights[high] else high,
-                t if heights[t] < heights[low] else low,
-            )
+            if heights[t] > heights[high]:
+                high = t
+            if heights[t] < heights[low]:
+                low = t
         u[high] = u[low] = 1.0
         for j in range(d):
             pair[j] = X[j, high] - X[j, low]

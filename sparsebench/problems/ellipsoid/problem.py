@@ -22,6 +22,8 @@ _FLAT = 3e-8  # thinner than this, relative to its length, an ellipsoid has no f
 _REFERENCE_TOL = 1e-12
 _WORTH_A_PRODUCT, _LARGEST_COPY = 1_000_000, 4_000_000  # multiplications, and entries
 _WELL_CONDITIONED = 1e4
+_ROUND = 1e-2 / _FLAT  # a condition number at which a cloud is clearly not flat
+_FAR_OUTLIER = 1e8  # a leverage that shows the sample's frame to be of no use
 _MOST_DRAWN = 20_000
 _EPS = float(np.finfo(float).eps)
 
@@ -82,19 +84,18 @@ class Ellipsoid(Problem):
         if failure:
             return None
         frame = Frame(offset, np.ascontiguousarray(R), np.ascontiguousarray(lapack.dtrtri(R)[0]))
-        return (
-            frame if _thinness(self.points[0], frame.R, frame.inverse) < _WELL_CONDITIONED else None
-        )
+        thinness = _thinness(self.points[0], frame.R, frame.inverse)
+        return frame if thinness < _WELL_CONDITIONED else None
 
     def first_look(self, sample: int) -> tuple[Frame, Array]:
         """A rough frame and its leverages; from all the points if the sample missed a far outlier."""
         w = self.leverages(frame := self.rough_frame(sample))
-        if peak(w) > 1e8:
+        if peak(w) > _FAR_OUTLIER:
             w = self.leverages(frame := self.rough_frame(self.size))
         return frame, w
 
     def is_round(self, frame: Frame) -> bool:
-        return _thinness(self.points[0], frame.R, frame.inverse) < 1e-2 / _FLAT
+        return _thinness(self.points[0], frame.R, frame.inverse) < _ROUND
 
     def frame(self, chosen: Array, weights: Array) -> Frame:
         return Frame(*geometry.frame_of(self.points, chosen, weights))

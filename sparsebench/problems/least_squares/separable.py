@@ -135,8 +135,9 @@ class Separable:
         ]  # fmt: skip
         if candidates and not is_linear(candidates):
             found: list[int] = []
-            for j in candidates if len(candidates) > 1 else ():
-                if is_linear([*found, j]):
-                    found.append(j)
+            if len(candidates) > 1:
+                for j in candidates:
+                    if is_linear([*found, j]):
+                        found.append(j)
             candidates = found
         return start.columns(candidates)

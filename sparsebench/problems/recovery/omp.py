@@ -148,12 +148,13 @@ def _pursue_block(
             unused[support[a]] = scales[support[a]]
         squared = columns.residual(A, y, support[:size], x[:size], r)
         # The normal equations lose digits, which shows in a near-exact fit; refinement restores them.
-        for _ in range(2 if squared < 1e-10 * total else 0):
-            for a in range(size):
-                column[a] = columns.column_dot(A, support[a], r)
-            cholesky.solve(R, size, column)
-            vectors.add(1.0, column, x[:size])
-            squared = columns.residual(A, y, support[:size], x[:size], r)
+        if squared < 1e-10 * total:
+            for _ in range(2):
+                for a in range(size):
+                    column[a] = columns.column_dot(A, support[a], r)
+                cholesky.solve(R, size, column)
+                vectors.add(1.0, column, x[:size])
+                squared = columns.residual(A, y, support[:size], x[:size], r)
         cancelled = 0.0
         for a in range(size):
             cancelled += abs(x[a]) * norms[support[a]]

@@ -148,8 +148,10 @@ class Logistic(Loss):
 
     def with_best_intercept(self, fit: LogisticFit) -> LogisticFit:
         """Newton's method, kept within a bracket: a gradient step stalls on unbalanced classes."""
+        if not self.has_intercept:
+            return fit
         low, high, reach = -math.inf, math.inf, _FIRST_REACH
-        for _ in range(_INTERCEPT_STEPS if self.has_intercept else 0):
+        for _ in range(_INTERCEPT_STEPS):
             step = fit.slope / fit.curvature if fit.curvature else math.copysign(reach, fit.slope)
             if not abs(step) > _LINEAR_STEP:
                 fit.r = self.balanced_residual(fit)

@@ -139,8 +139,9 @@ def path(collection: Collection) -> Pages:
         cell, run = item
         # One legend cannot name the features of several panels.
         draw_path(axes, run.exhibit("lams"), run.solution, run.feature_names)
-        for line in axes.lines if len(items) > 1 else ():
-            line.set_gid(None)
+        if len(items) > 1:
+            for line in axes.lines:
+                line.set_gid(None)
         axes.set_title(text(collection.title_of(cell)))
 
     items = []

@@ -169,7 +169,7 @@ def _points_wide(line: str, size_setting: str) -> float:
 def wrapped(label: str, points: float, size_setting: str) -> str:
     """Broken into lines of at most this width, after a comma where that serves."""
     lines = []
-    for line in label.split("\n") if label else ():
+    for line in label.splitlines():
         if (needed := _points_wide(line, size_setting)) <= points:
             lines.append(line)
             continue

@@ -65,12 +65,13 @@ def _lambda_sweeps(collection: Collection) -> list[tuple[str, Line]]:
         (k for k in numeric_keys(collection) if k.rpartition(".")[2] in ("lam", "lam_ratio")), None
     )
     found = []
-    for title, lines in sweeps(collection, key).items() if key else ():
-        for label, line in lines.items():
-            usable = [s for _, s in line if {"lambda", "l2_error"} <= s.runs[0].values.keys()]
-            points = [(lam, s) for s in usable if (lam := _typical(s, "lambda")) > 0]
-            if len(points) > 1:
-                found.append((f"{label} on {title}", points))
+    if key:
+        for title, lines in sweeps(collection, key).items():
+            for label, line in lines.items():
+                usable = [s for _, s in line if {"lambda", "l2_error"} <= s.runs[0].values.keys()]
+                points = [(lam, s) for s in usable if (lam := _typical(s, "lambda")) > 0]
+                if len(points) > 1:
+                    found.append((f"{label} on {title}", points))
     return found
 
 
