@@ -44,7 +44,7 @@ def time_of(solver, settings, seconds, repeats=1):
     overrides = [f"{key}={json.dumps(value)}" for key, value in given.items()]
     results = sb.run(CONFIG, out=OUT / "paths", set=overrides, force=True, plot=False)
     for run in results.failures:
-        note("  failed:", solver, run.message)
+        note("  failed:", solver, run.reason)
     (series,) = Collection([results]).cells[0].series.values()
     return series.typical_time(contest.TARGET)
 
