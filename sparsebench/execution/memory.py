@@ -31,20 +31,20 @@ def available(membership: Path = Path("/proc/self/cgroup"), root: Path = _CGROUP
     import psutil
 
     spare = float(psutil.virtual_memory().available)
-    if membership.exists():
-        for line in membership.read_text().splitlines():
-            _, controller, group = line.split(":", 2)
-            if controller not in _CGROUP_FILES:
-                continue
-            base, limit, used, droppable = _CGROUP_FILES[controller]
-            for ancestor in (Path(group), *Path(group).parents):
-                folder = root / base / ancestor.relative_to("/")
-                with contextlib.suppress(
-                    OSError, ValueError
-                ):  # no such group, or the limit is "max"
-                    room = int((folder / limit).read_text()) - int((folder / used).read_text())
-                    counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                    spare = min(spare, room + int(counts.get(droppable, 0)))
+    if not membership.exists():
+        return spare
+    for line in membership.read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        if controller not in _CGROUP_FILES:
+            continue
+        base, limit, used, droppable = _CGROUP_FILES[controller]
+        for ancestor in (Path(group), *Path(group).parents):
+            folder = root / base / ancestor.relative_to("/")
+            # There may be no such group, or its limit may be "max".
+            with contextlib.suppress(OSError, ValueError):
+                room = int((folder / limit).read_text()) - int((folder / used).read_text())
+                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                spare = min(spare, room + int(counts.get(droppable, 0)))
     return spare
 
 

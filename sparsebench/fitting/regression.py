@@ -128,14 +128,13 @@ def _feature_names(data: Data) -> list[str]:
         ]
     names = data.names[:p] or [""] * p
     counts = Counter(names)
-    return [
-        name
-        if name and counts[name] == 1
-        else f"{name} (column {place})"
-        if name
-        else f"column {place}"
-        for name, place in zip(names, places, strict=True)
-    ]
+
+    def distinct(name: str, place: int) -> str:
+        if not name:
+            return f"column {place}"
+        return name if counts[name] == 1 else f"{name} (column {place})"
+
+    return [distinct(name, place) for name, place in zip(names, places, strict=True)]
 
 
 def _record(

@@ -14,11 +14,12 @@ from sparsebench.report.collection import (
     median,
     series_label,
 )
+from sparsebench.report.gate import Rules
 from sparsebench.report.ranking import time_entry
 from sparsebench.report.table import Number, Table
 from sparsebench.store.results import Results
 
-_ITERATION_MARGIN, _TIME_MARGIN = 0.2, 0.5  # the gate's defaults
+_ITERATION_MARGIN, _TIME_MARGIN = Rules().margin, Rules().time_margin
 _LEAST_REPEATS = 3  # for a change of time to be told from noise
 _SHORT_HASH = 7
 
@@ -36,15 +37,17 @@ def spans_commits(collection: Collection) -> bool:
     return len({results.manifest.get("git_commit") for results in collection.folders} - {None}) > 1
 
 
+def _place_of(results: Results) -> git.Place:
+    """As the repository here has it, or else as it was stored."""
+    if not (commit := results.manifest.get("git_commit")):
+        return git.Place(None, None)
+    stored = results.manifest.get("git_place") or (None, None)
+    return git.place_of(commit, Path()) or git.Place(*stored)
+
+
 def in_commit_order(folders: list[Results]) -> list[Results]:
     """By ancestry where that is known, else by the commits' dates, else as given."""
-    places = [
-        git.place_of(commit, Path())
-        or git.Place(*results.manifest.get("git_place") or (None, None))
-        if (commit := results.manifest.get("git_commit"))
-        else git.Place(None, None)
-        for results in folders
-    ]
+    places = [_place_of(results) for results in folders]
     for keys in zip(*places, strict=True):
         if None not in keys and len(set(keys)) > 1:
             return [folders[i] for i in sorted(range(len(folders)), key=keys.__getitem__)]
