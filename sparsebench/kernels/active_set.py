@@ -95,16 +95,16 @@ def pivot(G: Array, penalty: L1, c: Array, x: Array, goal: float, factor: Factor
     Returns the factor's new size, or NOT_DEFINITE. Stops when the optimality conditions hold
     within `goal`, or rounding prevails.
     """
-    R, support, size = factor.R, factor.support, int(factor.size)
+    R, support, size = factor
     thresholds, ridge = penalty.thresholds, penalty.ridge
     count = len(x)
-    signs, excess, solved = np.zeros(count), np.empty(count), np.zeros(count)
+    signs, excess, solved = np.empty(count), np.empty(count), np.empty(count)
     moved, shifts = np.empty(count, np.int64), np.empty(count)
     before = np.empty(count)
     block, last_imbalance = 8 + size // 8, np.inf
     for _ in range(_SPARE_PIVOTS + _PIVOTS_PER_COORDINATE * count):
         for j in range(count):
-            signs[j] = 0.0
+            signs[j] = solved[j] = 0.0
         for a in range(size - 1, -1, -1):
             if x[support[a]] == 0:
                 size = _leave(R, support, solved, size, a)

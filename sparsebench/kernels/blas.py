@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import fortran
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, in_place, jit
 
 fortran.require_32_bit_integers(fortran.dot_product())
 
@@ -27,7 +27,7 @@ _EIGEN_WORK = 34  # per row: dsyev is quickest with its block size, 32, and 2 mo
 _TILE_ROWS = 16
 
 
-@helper
+@in_place
 def _pitch(a: Array) -> int:
     return max(a.strides[0] // a.itemsize, a.shape[1], 1)
 
@@ -55,7 +55,7 @@ def matmul(a: Array, transpose_a: bool, b: Array, transpose_b: bool, out: Array)
         _dgemm(op_b, op_a, m, n, k, one, _data(b), ldb, _data(a), lda, zero, _data(out), ldc)
 
 
-@helper
+@in_place
 def rank_update(a: Array, transposed: bool, alpha: float, beta: float, out: Array) -> None:
     """Upper triangle of out = alpha a @ a.T + beta out, or with a.T @ a."""
     side, op = _char(_L), _char(_N if transposed else _T)
@@ -67,7 +67,7 @@ def rank_update(a: Array, transposed: bool, alpha: float, beta: float, out: Arra
         _dsyrk(side, op, n, k, _double(alpha), _data(a), lda, _double(beta), _data(out), ldc)
 
 
-@helper
+@in_place
 def solve_transposed(upper: Array, b: Array) -> None:
     """b = inverse(upper.T) @ b."""
     _dtrsm(
@@ -79,7 +79,7 @@ def solve_transposed(upper: Array, b: Array) -> None:
 @helper
 def factorise(a: Array) -> bool:
     """Replace the upper triangle with R, where a = R.T @ R; False if a is not positive definite."""
-    info = np.zeros(1, np.int32)
+    info = np.empty(1, np.int32)
     _dpotrf(_char(_L), _int(a.shape[0]), _data(a), _int(_pitch(a)), _data(info))
     return bool(info[0] == 0)
 
@@ -87,14 +87,14 @@ def factorise(a: Array) -> bool:
 @helper
 def eigen(a: Array, values: Array) -> None:
     """From a's upper triangle, its eigenvalues in ascending order; its rows become the vectors."""
-    work, info = np.empty(_EIGEN_WORK * len(a)), np.zeros(1, np.int32)
+    work, info = np.empty(_EIGEN_WORK * len(a)), np.empty(1, np.int32)
     _dsyev(
         _char(_V), _char(_L), _int(len(a)), _data(a), _int(_pitch(a)), _data(values), _data(work),
         _int(len(work)), _data(info),
     )  # fmt: skip
 
 
-@helper
+@in_place
 def mirror(a: Array, start: int) -> None:
     """Copy the upper triangle's columns from `start` on to the lower, in tiles that stay cached."""
     size = a.shape[0]

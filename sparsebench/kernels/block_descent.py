@@ -46,7 +46,7 @@ def spectrum_lengths(widths: Array) -> Array:
 
 @helper
 def _decompose(A: Columns, first: int, width: int, blank: Array, spectrum: Array) -> None:
-    slots, values = np.arange(first, first + width), spectrum[1 : 1 + width]
+    slots, values = vectors.count_from(first, width), spectrum[1 : 1 + width]
     vectors_by_row = spectrum[1 + width : 1 + width * (width + 1)].reshape(width, width)
     for a in range(width):
         cross(A, slots[a:], first + a, blank, vectors_by_row[a, a:])

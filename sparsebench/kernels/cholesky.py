@@ -9,10 +9,10 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import vectors
-from sparsebench.kernels.jit import helper
+from sparsebench.kernels.jit import helper, in_place
 
 
-@helper
+@in_place
 def solve_forward(R: Array, size: int, b: Array) -> None:
     """b = R⁻ᵀ b."""
     for i in range(size):
@@ -20,21 +20,21 @@ def solve_forward(R: Array, size: int, b: Array) -> None:
         vectors.add(-b[i], R[i, i + 1 : size], b[i + 1 : size])
 
 
-@helper
+@in_place
 def solve_backward(R: Array, start: int, size: int, b: Array) -> None:
     """b = R⁻¹ b, for the entries from `start` on, which do not depend on the earlier ones."""
     for i in range(size - 1, start - 1, -1):
         b[i] = (b[i] - vectors.dot(R[i, i + 1 : size], b[i + 1 : size])) / R[i, i]
 
 
-@helper
+@in_place
 def solve(R: Array, size: int, b: Array) -> None:
     """b = G⁻¹ b."""
     solve_forward(R, size, b)
     solve_backward(R, 0, size, b)
 
 
-@helper
+@in_place
 def append(R: Array, size: int, column: Array, diagonal: float, least: float) -> bool:
     """Add a row and column to G, unless the squared pivot is below `least` times the diagonal.
 

@@ -1,9 +1,11 @@
-"""One set of column operations over four ways of holding a matrix.
+"""One set of column operations over five ways of holding a matrix.
 
 - Dense: a C-contiguous array with a row per column, that is, the transpose of column-major A.
 - `Csc`: compressed sparse columns, or any selection of them.
 - `CentredCsc`: those with their means taken off, by a correction of rank one.
 - `Gram`: AᵀA alone. A vector Ax is then represented by AᵀAx.
+- `Either`: dense or `Gram`, told apart as the code runs. Descent changes from one to the other
+  within a solve, and is thus compiled only once.
 
 Numba picks the implementation from the type, so each algorithm is written once.
 """
@@ -44,6 +46,17 @@ class Gram(NamedTuple):
     matrix: Array
 
 
+class Either(NamedTuple):
+    matrix: Array
+    is_gram: bool
+
+
+def for_descent(A: Columns) -> Columns:
+    if isinstance(A, Gram):
+        return Either(A.matrix, True)
+    return Either(A, False) if isinstance(A, np.ndarray) and A.dtype == np.float64 else A
+
+
 def columns_of(A: Matrix) -> Columns:
     """A view of CSC or column-major A; a row-major A is copied."""
     if not is_sparse(A):
@@ -53,8 +66,12 @@ def columns_of(A: Matrix) -> Columns:
     return Csc(read_only(A.data), read_only(A.indices.view(unsigned)), bounds[:-1], bounds[1:])
 
 
-def _by_storage(dense: Any, sparse: Any, gram: Any, centred: Any = None) -> Callable[..., Any]:
-    return by_type({np.ndarray: dense, Csc: sparse, Gram: gram, CentredCsc: centred})
+def _by_storage(
+    dense: Any, sparse: Any, gram: Any, centred: Any = None, either: Any = None
+) -> Callable[..., Any]:
+    return by_type(
+        {np.ndarray: dense, Csc: sparse, Gram: gram, CentredCsc: centred, Either: either}
+    )
 
 
 is_gram = _by_storage(lambda A: False, lambda A: False, lambda A: True)
@@ -79,7 +96,11 @@ def _centred_dot(A: CentredCsc, j: int, v: Array) -> float:
     return column_dot(A.raw, j, v) - A.offsets[j] * v[np.uint64(len(v) - 1)]
 
 
-column_dot = _by_storage(_dense_dot, _sparse_dot, _gram_dot, _centred_dot)
+def _either_dot(A: Either, j: int, v: Array) -> float:
+    return float(v[j]) if A.is_gram else vectors.dot(A.matrix[j], v)
+
+
+column_dot = _by_storage(_dense_dot, _sparse_dot, _gram_dot, _centred_dot, _either_dot)
 """column_dot(A, j, v) is aⱼ·v."""
 
 
@@ -92,7 +113,7 @@ def _sparse_add(A: Csc, j: int, alpha: float, out: Array) -> None:
         out[A.rows[t]] += alpha * A.values[t]
 
 
-def _gram_add(A: Gram, j: int, alpha: float, out: Array) -> None:
+def _gram_add(A: Gram | Either, j: int, alpha: float, out: Array) -> None:
     vectors.add(alpha, A.matrix[j], out)
 
 
@@ -101,7 +122,7 @@ def _centred_add(A: CentredCsc, j: int, alpha: float, out: Array) -> None:
     out[np.uint64(len(out) - 1)] += alpha * A.offsets[j]
 
 
-column_add = _by_storage(_dense_add, _sparse_add, _gram_add, _centred_add)
+column_add = _by_storage(_dense_add, _sparse_add, _gram_add, _centred_add, _gram_add)
 """column_add(A, j, alpha, out) adds alpha aⱼ to out."""
 
 
@@ -170,15 +191,15 @@ def _vector_inner(A: Columns, x: Array, image: Array, other_image: Array) -> flo
     return vectors.dot(image, other_image)
 
 
-def _gram_inner(A: Gram, x: Array, image: Array, other_image: Array) -> float:
-    return vectors.dot(x, other_image)
-
-
 def _centred_inner(A: CentredCsc, x: Array, image: Array, other_image: Array) -> float:
     return vectors.dot(image[:-1], other_image[:-1]) - image[-1] * other_image[-1]
 
 
-inner = _by_storage(_vector_inner, _vector_inner, _gram_inner, _centred_inner)
+def _either_inner(A: Either, x: Array, image: Array, other_image: Array) -> float:
+    return vectors.dot(x if A.is_gram else image, other_image)
+
+
+inner = _by_storage(_vector_inner, _vector_inner, None, _centred_inner, _either_inner)
 """inner(A, x, Ax, Az) is Ax·Az."""
 
 
@@ -194,7 +215,12 @@ def _gram_cross(A: Gram, which: Array, j: int, blank: Array, out: Array) -> None
         out[t] = A.matrix[j, which[t]]
 
 
-cross = _by_storage(_vector_cross, _vector_cross, _gram_cross, _vector_cross)
+def _either_cross(A: Either, which: Array, j: int, blank: Array, out: Array) -> None:
+    for t in range(len(which)):
+        out[t] = column_dot(A, which[t], A.matrix[j, : len(blank)])
+
+
+cross = _by_storage(_vector_cross, _vector_cross, _gram_cross, _vector_cross, _either_cross)
 """cross(A, which, j, blank, out) sets out = A[:, which]ᵀaⱼ; `blank` is zero before and after."""
 
 

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsebench.core.arrays import Array
+from sparsebench.kernels import vectors
 from sparsebench.kernels.columns import Columns, column_add, column_dot, inner
 from sparsebench.kernels.dispatch import Implementations, by_type
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, in_place, jit
 
 _FULL_SWEEP_EVERY = 4  # the sweeps between pass over zeros that are far from entering
 _PATIENCE = 8  # sweeps before the rate of progress is trusted
@@ -97,7 +98,7 @@ stop_at_zero = by_type(STOPS)
 """Undo the momentum that has carried x through zero, on its way from `last`."""
 
 
-@helper
+@in_place
 def _shuffle(order: Array, count: int, state: np.uint64) -> np.uint64:
     """Fisher-Yates with a linear congruential generator, so every run takes the same order."""
     for i in range(count - 1, 0, -1):
@@ -119,7 +120,7 @@ def accelerate(
     goal, enough, least_sweeps, most_sweeps = accuracy
     last_x, last_image = x.copy(), image.copy()
     step, change, total = np.empty(size), np.empty_like(image[0]), np.empty_like(image[0])
-    order, live, state = np.arange(blocks), blocks, np.uint64(blocks)
+    order, live, state = vectors.count_from(0, blocks), blocks, np.uint64(blocks)
     first, best, pace, streak, full = 0.0, np.inf, 0.0, 0, True
     for made in range(1, most_sweeps + 1):
         count = blocks if full else live
@@ -155,7 +156,7 @@ def accelerate(
     return False, 0, pace
 
 
-@helper
+@in_place
 def _extrapolate(now: Array, before: Array, momentum: float) -> None:
     factor = now.dtype.type(momentum)
     for i in range(len(now)):

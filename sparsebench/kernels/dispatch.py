@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import overload
 
 from sparsebench.kernels.jit import LEAF_OPTIONS
+from sparsebench.kernels.pipeline import HelperCompiler
 
 Implementations = dict[type, Callable[..., Any]]
 
@@ -22,7 +23,8 @@ def by_type(implementations: Implementations) -> Callable[..., Any]:
         is_array = isinstance(arguments[0], types.Array)
         return implementations[np.ndarray if is_array else arguments[0].instance_class]
 
-    overload(operation, strict=False, jit_options=LEAF_OPTIONS)(choose)
+    options = {**LEAF_OPTIONS, "pipeline_class": HelperCompiler}
+    overload(operation, strict=False, jit_options=options)(choose)
     # The kernel cache follows this name to the source that a caller depends on.
     operation.__module__ = next(iter(implementations.values())).__module__
     return operation

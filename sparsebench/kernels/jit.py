@@ -8,10 +8,9 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.registry import CPUDispatcher
-from numba.extending import register_jitable
 
 from sparsebench.kernels.disk_cache import KernelCache
-from sparsebench.kernels.pipeline import KernelCompiler
+from sparsebench.kernels.pipeline import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,7 +22,8 @@ OPTIONS: dict[str, Any] = {
     "_nrt": True,  # the default, but a kernel would otherwise take it from its first caller
 }
 
-LEAF_OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
+_IN_PLACE_OPTIONS = {**OPTIONS, "_nrt": False}
+LEAF_OPTIONS = {**_IN_PLACE_OPTIONS, "forceinline": True}
 
 # With NUMBA_DISABLE_JIT=1 the kernels run as plain Python, where a debugger can follow them.
 INTERPRETED = bool(numba.config.DISABLE_JIT)
@@ -39,9 +39,8 @@ class _Helper(CPUDispatcher):  # type: ignore[misc]
 def _helper(function: Function, options: dict[str, Any]) -> Any:
     if INTERPRETED:
         return function
-    return _Helper(
-        function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **options}
-    )
+    settings = {"nopython": True, "no_cpython_wrapper": True, **options}
+    return _Helper(function, targetoptions=settings, pipeline_class=HelperCompiler)
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -81,8 +80,13 @@ def helper(function: Function) -> Function:
     return _helper(function, OPTIONS)
 
 
+def in_place(function: Function) -> Function:
+    """A `helper` that allocates nothing, and so need not count references to its arrays."""
+    return _helper(function, _IN_PLACE_OPTIONS)
+
+
 def leaf(function: Function) -> Function:
-    """A `helper` that allocates nothing, and so need not count references in an inner loop."""
+    """An `in_place` helper that is copied into each caller, for use in an inner loop."""
     return _helper(function, LEAF_OPTIONS)
 
 
@@ -90,8 +94,3 @@ def prepare() -> None:
     """Build the tables that Numba needs before it can load any kernel. This starts no thread."""
     if not INTERPRETED:
         numba.core.registry.cpu_target.target_context.refresh()
-
-
-def anywhere(function: Function) -> Function:
-    """For a small function that Python calls as it stands, and that kernels compile in place."""
-    return register_jitable(inline="always")(function)

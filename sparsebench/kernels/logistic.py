@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.jit import anywhere, jit
+from sparsebench.kernels.jit import jit, leaf
 
 _LN_2 = math.log(2)
 _LEAST_EXPONENT = -700.0  # exp is still a normal number here
@@ -19,12 +19,12 @@ _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
 _ATANH_SERIES = tuple(2 / k for k in range(1, 20, 2))
 
 
-@anywhere
+@leaf
 def _power_of_two(k: np.signedinteger) -> float:
     return np.int64((np.int64(k) + _BIAS) << _FRACTION_BITS).view(np.float64)
 
 
-@anywhere
+@leaf
 def _series(coefficients: tuple[float, ...], t: float) -> float:
     """Horner's rule on the even and the odd terms apart, so that neither waits for the other."""
     even = odd = 0.0
@@ -34,7 +34,7 @@ def _series(coefficients: tuple[float, ...], t: float) -> float:
     return even + t * odd
 
 
-@anywhere
+@leaf
 def _exp(t: float) -> float:
     """For t ≤ 0."""
     t = t if t > _LEAST_EXPONENT else _LEAST_EXPONENT
@@ -42,7 +42,7 @@ def _exp(t: float) -> float:
     return _series(_EXP_SERIES, t - halvings * _LN_2) * _power_of_two(np.int32(halvings))
 
 
-@anywhere
+@leaf
 def _log1p(u: float) -> float:
     """With 1 + u = 2ᵏm and m near 1, this is k ln 2 + 2 atanh((m - 1)/(m + 1))."""
     k = (np.float64((1 + u) * math.sqrt(2)).view(np.int64) >> _FRACTION_BITS) - _BIAS

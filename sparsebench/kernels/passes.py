@@ -11,18 +11,18 @@ import numpy as np
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import columns
 from sparsebench.kernels.columns import Csc
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, jit, leaf
 
 _TILE_ROWS = 32  # of a row-major matrix, which stay cached while each column is taken from them
 _CACHE_LINE = 8  # doubles
 
 
-@helper
+@leaf
 def _shift(shifts: Array | None, j: int | np.uint64) -> float:
     return 0.0 if shifts is None else shifts[j]
 
 
-@helper
+@leaf
 def _factor(factors: Array | None, j: int) -> float:
     return 1.0 if factors is None else factors[j]
 

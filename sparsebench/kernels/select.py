@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.jit import helper, jit, leaf
+from sparsebench.kernels.jit import in_place, jit, leaf
 
 _MAGNITUDE_BITS = 2**63 - 1
 _BLOCK = 64  # entries that are tested together, before any is looked at alone
@@ -26,7 +26,7 @@ def peak(values: Array) -> float:
     return float(np.int64(top).view(np.float64))
 
 
-@helper
+@in_place
 def position_of_peak(values: Array) -> int:
     """The first position of the largest magnitude."""
     top = peak(values)
@@ -75,19 +75,15 @@ def largest(values: Array, count: int, floor: float) -> Array:
     return chosen[:found]
 
 
-@jit
 def count_outside(values: Array, members: Array, level: float) -> int:
-    """`count_above`, leaving out the positions `members`."""
-    count = count_above(values, level)
-    for j in members:
-        count -= abs(values[j]) > level
-    return count
+    """How many values are above `level`, leaving out the positions `members`."""
+    is_above = values > level
+    is_above[members] = False
+    return int(np.count_nonzero(is_above))
 
 
-@jit
 def largest_outside(values: Array, members: Array, count: int, floor: float) -> Array:
     """`largest`, leaving out the positions `members`."""
     others = values.copy()
-    for j in members:
-        others[j] = 0.0
+    others[members] = 0.0
     return largest(others, count, floor)

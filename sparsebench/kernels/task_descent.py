@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import descent, lanes
-from sparsebench.kernels.columns import Columns, Gram
+from sparsebench.kernels.columns import Columns, Either
 from sparsebench.kernels.descent import LIVE, Accuracy
 from sparsebench.kernels.dispatch import by_type
 from sparsebench.kernels.jit import jit
@@ -50,11 +50,14 @@ def _dense_dots(A: Array, j: int, image: Array, out: Array) -> None:
     lanes.store(out, 0, total)
 
 
-def _gram_dots(A: Gram, j: int, image: Array, out: Array) -> None:
-    lanes.store(out, 0, lanes.load(image, j))
+def _either_dots(A: Either, j: int, image: Array, out: Array) -> None:
+    if A.is_gram:
+        lanes.store(out, 0, lanes.load(image, j))
+    else:
+        _dots(A.matrix, j, image, out)
 
 
-_dots = by_type({np.ndarray: _dense_dots, Gram: _gram_dots})
+_dots = by_type({np.ndarray: _dense_dots, Either: _either_dots})
 """_dots(A, j, image, out) sets `out` to column j's products with a bundle's images."""
 
 
@@ -64,11 +67,11 @@ def _dense_add(A: Array, j: int, changes: Array, image: Array) -> None:
         lanes.store(image, i, lanes.add(lanes.load(image, i), column[i], change))
 
 
-def _gram_add(A: Gram, j: int, changes: Array, image: Array) -> None:
+def _either_add(A: Either, j: int, changes: Array, image: Array) -> None:
     _add(A.matrix, j, changes, image)
 
 
-_add = by_type({np.ndarray: _dense_add, Gram: _gram_add})
+_add = by_type({np.ndarray: _dense_add, Either: _either_add})
 """_add(A, j, changes, image) adds those multiples of column j to a bundle's images."""
 
 

@@ -1,7 +1,9 @@
 """Vector loops. On short vectors they beat a BLAS call, and they compile faster than NumPy's."""
 
+import numpy as np
+
 from sparsebench.core.arrays import Array
-from sparsebench.kernels.jit import leaf
+from sparsebench.kernels.jit import helper, leaf
 
 
 @leaf
@@ -33,3 +35,12 @@ def remove(a: Array, position: int, size: int) -> None:
     tail = a[position:size]
     for i in range(len(tail) - 1):
         tail[i] = tail[i + 1]
+
+
+@helper
+def count_from(start: int, size: int) -> Array:
+    """So many consecutive integers."""
+    integers = np.empty(size, np.int64)
+    for i in range(size):
+        integers[i] = start + i
+    return integers

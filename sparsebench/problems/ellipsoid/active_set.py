@@ -16,7 +16,7 @@ from sparsebench.core.problem import Scores
 from sparsebench.core.solver import stops_itself
 from sparsebench.kernels import blas, vectors
 from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot, sweeps_worth_a_factor
-from sparsebench.kernels.columns import Gram
+from sparsebench.kernels.columns import Either
 from sparsebench.kernels.descent import L1, Accuracy, descend
 from sparsebench.kernels.jit import helper, jit
 from sparsebench.kernels.select import count_above, largest
@@ -177,6 +177,6 @@ def _solve(X: Array, u: Array, goal: float, most_sweeps: int | None) -> None:
 @helper
 def _descend(H: Array, penalty: L1, c: Array, x: Array, goal: float, most_sweeps: int) -> bool:
     image = np.zeros(len(x))
-    is_solved = descend(Gram(H), penalty, c, x, image, Accuracy(goal, goal, 0, most_sweeps))[0]
+    is_solved = descend(Either(H, True), penalty, c, x, image, Accuracy(goal, goal, 0, most_sweeps))[0]
     vectors.add(-1.0, image, c)
     return is_solved

@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import block_descent, lanes, task_descent
-from sparsebench.kernels.columns import Gram
+from sparsebench.kernels.columns import Gram, for_descent
 from sparsebench.kernels.descent import Accuracy
 from sparsebench.problems.regression.losses import Fit
 from sparsebench.problems.regression.penalties import Penalty, Selection
@@ -99,7 +99,7 @@ class Blocks(DescentSubsolver):
     ) -> bool:
         hessian, penalty = self.hessian, self._penalty
         tasks = x.size // len(x)
-        A = Gram(hessian.gram()) if on_gram else hessian.columns()
+        A = for_descent(Gram(hessian.gram()) if on_gram else hessian.columns())
         thresholds = np.empty(len(members.groups))
         thresholds[:] = lam * penalty.weights_of(members)
         if self._goes_in_lanes(tasks, on_gram):

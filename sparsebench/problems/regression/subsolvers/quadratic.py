@@ -10,7 +10,7 @@ import numpy as np
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import vectors
 from sparsebench.kernels.active_set import NOT_DEFINITE, Factor, pivot, sweeps_worth_a_factor
-from sparsebench.kernels.columns import Gram
+from sparsebench.kernels.columns import Gram, for_descent
 from sparsebench.kernels.descent import L1, Accuracy, descend
 from sparsebench.kernels.jit import jit
 from sparsebench.problems.regression.losses import Fit
@@ -37,6 +37,7 @@ _FREE_DIGITS = 1e-4  # how far past the goal to go where that is nearly free
 _ROUNDING = 1e-14  # of a correlation, relative to λ
 _SLOT_COST = 10  # in a sweep, beyond the product with its row of the Gram matrix
 _DIGITS_WORTH_DESCENT = 3  # that sweeps must gain for the price of a factor
+_GONE = -1  # in place of a slot
 _CLEARLY_CHEAPER = 3  # times, for a sweep on the Gram matrix
 
 
@@ -109,7 +110,7 @@ class Quadratic(DescentSubsolver):
             request.goal, request.enough, int(request.round_cost / sweep_cost), most
         )
         done, sweeps, self._pace = descend(
-            hessian.columns(),
+            for_descent(hessian.columns()),
             self._terms(members, request.lam),
             c,
             x,
@@ -125,11 +126,11 @@ class Quadratic(DescentSubsolver):
     def _descend_on_gram(
         self, members: Selection, x: Array, c: Array, request: Request, spare_sweeps: int
     ) -> bool:
-        G = self.hessian.gram()
+        G = for_descent(Gram(self.hessian.gram()))
         most = sweeps_worth_a_factor(len(x))
         image = np.zeros(len(x))
         accuracy = Accuracy(request.goal, request.enough, min(spare_sweeps, most // 2), most)
-        done, _, pace = descend(Gram(G), self._terms(members, request.lam), c, x, image, accuracy)
+        done, _, pace = descend(G, self._terms(members, request.lam), c, x, image, accuracy)
         c -= image
         self._pace = pace or self._pace
         self._descent_has_failed = not done
@@ -161,7 +162,10 @@ class Quadratic(DescentSubsolver):
     def keep(self, slots: Array) -> None:
         """Renumber the factor's slots. If one of them goes, so does the factor."""
         R, support, size = self._factor
-        self._factor = Factor(R, support, _renumber(support[:size], slots))
+        places = np.full(max(len(self.hessian.members), slots.max(initial=0) + 1), _GONE)
+        places[slots] = np.arange(len(slots))
+        support[:size] = places[support[:size]]
+        self._factor = Factor(R, support, 0 if _GONE in support[:size] else size)
         super().keep(slots)
 
 
@@ -189,14 +193,3 @@ def _follow(
     return X, size
 
 
-@jit
-def _renumber(support: Array, slots: Array) -> int:
-    """Replace each entry by its place in `slots`. Returns their number, or 0 if one is missing."""
-    places = np.full(slots[-1] + 1 if len(slots) else 0, -1)
-    for place, slot in enumerate(slots):
-        places[slot] = place
-    for a, slot in enumerate(support):
-        if slot >= len(places) or places[slot] < 0:
-            return 0
-        support[a] = places[slot]
-    return len(support)
