@@ -14,7 +14,7 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse
 from sparsebench.kernels import blas, columns, vectors
 from sparsebench.kernels.columns import Columns
 from sparsebench.kernels.dispatch import by_type
-from sparsebench.kernels.jit import leaf
+from sparsebench.kernels.jit import jit, leaf
 from sparsebench.kernels.select import position_of_peak
 from sparsebench.problems.regression.compiled import full_gram
 
@@ -55,14 +55,13 @@ class Batch:
     def __init__(self, A: Matrix, norms: Array, scales: Array) -> None:
         self._gram, self._norms = full_gram(A), norms
         self._rough_gram = np.empty(self._gram.shape, np.float32)
-        for row, products, norm in zip(self._rough_gram, self._gram, norms, strict=True):
-            np.multiply(products, scales / (norm or 1.0), out=row, casting="same_kind")
+        _scale(self._gram, norms, scales, self._rough_gram)
         scaled = A.multiply(scales).tocsc() if is_sparse(A) else (A * scales).T
         self._scaled = scaled.astype(np.float32) if is_sparse(A) else scaled.astype(np.float32, "C")
 
     def search_for(self, Y: Array) -> Shared:
-        lengths = np.sqrt(np.einsum("ij,ij->i", Y, Y))
-        units = (Y * (1 / np.where(lengths > 0, lengths, 1.0))[:, None]).astype(np.float32)
+        units = np.empty(Y.shape, np.float32)
+        _normalise(Y, units)
         if is_sparse(self._scaled):
             starts = np.ascontiguousarray(units @ self._scaled)
         else:
@@ -70,6 +69,23 @@ class Batch:
             blas.matmul(units, False, self._scaled, True, starts)
         room = np.empty(len(self._norms), np.float32)
         return Shared(columns.Gram(self._gram), self._norms, self._rough_gram, starts, room)
+
+
+@jit
+def _scale(gram: Array, norms: Array, scales: Array, out: Array) -> None:
+    for i in range(len(gram)):
+        source, target, factor = gram[i], out[i], 1 / (norms[i] or 1.0)
+        for j in range(len(source)):
+            target[j] = source[j] * factor * scales[j]
+
+
+@jit
+def _normalise(Y: Array, out: Array) -> None:
+    for i in range(len(Y)):
+        source, target = Y[i], out[i]
+        factor = 1 / (math.sqrt(vectors.dot(source, source)) or 1.0)
+        for j in range(len(target)):
+            target[j] = source[j] * factor
 
 
 def _by_passes(search: Direct, A: Columns, fit: Partial, size: int) -> tuple[int, float]:
@@ -95,7 +111,7 @@ def _by_gram(search: Shared, A: Columns, fit: Partial, size: int) -> tuple[int, 
     if count == 1:
         return int(only), _exact_correlation(search, A, fit, size, int(only))
     best, correlation = 0, 0.0
-    for j in range(len(c)):
+    for j in range(len(fit.scales)):
         if abs(c[j]) >= level:
             found = _exact_correlation(search, A, fit, size, j)
             if abs(found) * fit.scales[j] > abs(correlation) * fit.scales[best]:
@@ -114,15 +130,22 @@ def _rough_correlations(search: Shared, fit: Partial, size: int) -> tuple[float,
         d, wd = _weighted_row(search, fit, t + 2, size)
         e, we = _weighted_row(search, fit, t + 3, size)
         weight += float(abs(wa) + abs(wb) + abs(wd) + abs(we))
+        top = np.int32(0)  # only the last pass counts, but a pass of its own would cost more
         if t == 0:
             for j in range(len(c)):
-                c[j] = start[j] - wa * a[j] - wb * b[j] - wd * d[j] - we * e[j]
+                c[j] = value = start[j] - wa * a[j] - wb * b[j] - wd * d[j] - we * e[j]
+                top = max(top, _magnitude_bits(value))
         else:
             for j in range(len(c)):
-                c[j] -= wa * a[j] + wb * b[j] + wd * d[j] + we * e[j]
-    for j in range(len(c)):  # floats order as their bits do, and a maximum of integers vectorises
-        top = max(top, np.int32(np.float32(c[j]).view(np.int32) & _MAGNITUDE_BITS))
+                c[j] = value = c[j] - wa * a[j] - wb * b[j] - wd * d[j] - we * e[j]
+                top = max(top, _magnitude_bits(value))
     return float(np.int32(top).view(np.float32)), weight
+
+
+@leaf
+def _magnitude_bits(value: np.float32) -> np.int32:
+    """Floats order as their bits do, and a maximum of integers vectorises."""
+    return np.int32(np.float32(value).view(np.int32) & _MAGNITUDE_BITS)
 
 
 @leaf

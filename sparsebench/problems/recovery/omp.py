@@ -15,7 +15,7 @@ from sparsebench.core.arrays import Array, Matrix, is_sparse, read_only
 from sparsebench.core.solver import stops_itself
 from sparsebench.kernels import cholesky, columns, orthogonal, threads, vectors
 from sparsebench.kernels.columns import Columns
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, in_place, jit
 from sparsebench.kernels.orthogonal import ROUNDING, SMALL_PIVOT
 from sparsebench.kernels.select import position_of_peak
 from sparsebench.problems.recovery.atoms import Batch, Direct, Partial, strongest
@@ -25,6 +25,7 @@ from sparsebench.problems.recovery.problem import Recovery, meets, out_of_reach
 _LEAST_CORRELATION = 1e-9
 _LARGEST_CANCELLATION = 1e3  # Σ|xⱼ|‖aⱼ‖
 _EXACT_FIT = 1e-14
+_NEARLY_EXACT = 1e-10  # a squared residual, over ‖y‖²
 _UNSOLVED = -1  # in place of a number of atoms
 _GRAM_ENTRIES = 2**26  # half a gigabyte
 _FIRST_ROOM = 72  # atoms, in the Cholesky factor
@@ -38,6 +39,20 @@ class _Found(NamedTuple):
     X: Array
     residuals: Array
     atoms: Array
+
+
+class _Goal(NamedTuple):
+    most: int  # atoms
+    eps: float
+
+
+class _Room(NamedTuple):
+    """Vectors that every signal uses in turn."""
+
+    solved: Array  # R⁻ᵀAᵀy, on the support
+    column: Array
+    r: Array
+    blank: Array  # zeros, as long as y
 
 
 @stops_itself
@@ -75,7 +90,7 @@ def pursue(
         Y = read_only(np.ascontiguousarray(signals[rows]))
         search = batch.search_for(Y) if batch else Direct(dictionary, np.empty(n), np.empty(p))
         found = _Found(X[rows], residuals[rows], atoms[rows])
-        _pursue_block(dictionary, search, norms, scales, Y, most, eps or 0.0, found)
+        _pursue_block(dictionary, search, norms, scales, Y, _Goal(most, eps or 0.0), found)
         for i in np.flatnonzero(atoms[rows] == _UNSOLVED):
             row = rows.start + i
             residuals[row], atoms[row] = _pursue_by_qr(
@@ -112,60 +127,92 @@ def _enlarged(old: Array, rows: int, width: int) -> Array:
 
 @jit
 def _pursue_block(
-    A: Columns, search: Any, norms: Array, scales: Array, Y: Array, most: int, eps: float,
-    found: _Found,
-) -> None:  # fmt: skip
-    X, residuals, atoms = found
-    R, support = (
-        np.empty((min(most, _FIRST_ROOM), min(most, _FIRST_ROOM))),
-        np.empty(most, np.int64),
-    )
-    x, solved, column = np.empty(most), np.empty(most), np.empty(most)
-    r, blank = np.empty(Y.shape[1]), np.zeros(Y.shape[1])
+    A: Columns, search: Any, norms: Array, scales: Array, Y: Array, goal: _Goal, found: _Found
+) -> None:
+    n, most = Y.shape[1], goal.most
+    room = _Room(np.empty(most), np.empty(most), np.empty(n), np.zeros(n))
+    R = np.empty((min(most, _FIRST_ROOM), min(most, _FIRST_ROOM)))
+    support, x = np.empty(most, np.int64), np.empty(most)
     unused = scales.copy()  # zero for the atoms in the support
     for signal in range(len(Y)):
-        y, size = Y[signal], 0
-        squared = total = vectors.dot(y, y)
-        fit = Partial(signal, y, math.sqrt(total), support, x, unused)
-        while size < most and squared > eps**2:
-            if size == len(R):
-                R = _enlarged(R, min(2 * size, most), min(2 * size, most))
-            j, correlation = strongest(search, A, fit, size)
-            if not abs(correlation) * unused[j] > _LEAST_CORRELATION * fit.length:
+        y = Y[signal]
+        squared = vectors.dot(y, y)
+        fit = Partial(signal, y, math.sqrt(squared), support, x, unused)
+        size = 0
+        while True:
+            size, squared = _add_atoms(A, search, norms, fit, goal.eps, R, room, size, squared)
+            if size < len(R) or size == most:
                 break
-            columns.cross(search.normal, support[:size], j, blank, column)
-            if not cholesky.append(R, size, column, norms[j] ** 2, SMALL_PIVOT):
-                break
-            support[size], solved[size] = j, correlation / R[size, size]
-            unused[j] = 0.0
-            squared -= solved[size] ** 2
-            size += 1
-            vectors.copy(solved, x[:size])
-            cholesky.solve_backward(R, 0, size, x)
-            if squared < eps**2 + 1e-10 * total:  # the running difference has too few digits left
-                squared = columns.residual(A, y, support[:size], x[:size], r)
+            R = _enlarged(R, min(2 * size, most), min(2 * size, most))
         for a in range(size):
             unused[support[a]] = scales[support[a]]
-        squared = columns.residual(A, y, support[:size], x[:size], r)
-        # The normal equations lose digits, which shows in a near-exact fit; refinement restores them.
-        if squared < 1e-10 * total:
-            for _ in range(2):
-                for a in range(size):
-                    column[a] = columns.column_dot(A, support[a], r)
-                cholesky.solve(R, size, column)
-                vectors.add(1.0, column, x[:size])
-                squared = columns.residual(A, y, support[:size], x[:size], r)
-        cancelled = 0.0
-        for a in range(size):
-            cancelled += abs(x[a]) * norms[support[a]]
-        ended = size == most or squared <= max(eps**2, _EXACT_FIT**2 * total)
-        if not ended or cancelled > _LARGEST_CANCELLATION * math.sqrt(total):
-            atoms[signal] = _UNSOLVED
-            continue
-        residuals[signal] = math.sqrt(squared)
-        atoms[signal] = size
-        for a in range(size):
-            X[signal, support[a]] = x[a]
+        _settle(A, norms, fit, goal, R, room, size, found)
+
+
+@in_place
+def _add_atoms(
+    A: Columns, search: Any, norms: Array, fit: Partial, eps: float, R: Array, room: _Room,
+    size: int, squared: float,
+) -> tuple[int, float]:  # fmt: skip
+    """Go on from `size` atoms and a residual of this squared norm, until R is full or it is small."""
+    support, x, solved = fit.support, fit.x, room.solved
+    while size < len(R) and squared > eps**2:
+        j, correlation = strongest(search, A, fit, size)
+        if not abs(correlation) * fit.scales[j] > _LEAST_CORRELATION * fit.length:
+            break
+        columns.cross(search.normal, support[:size], j, room.blank, room.column)
+        if not cholesky.append(R, size, room.column, norms[j] ** 2, SMALL_PIVOT):
+            break
+        support[size] = j
+        solved[size] = correlation / R[size, size]
+        fit.scales[j] = 0.0
+        squared -= solved[size] ** 2
+        size += 1
+        vectors.copy(solved, x[:size])
+        cholesky.solve_backward(R, 0, size, x)
+        if squared < eps**2 + _NEARLY_EXACT * fit.length**2:  # the difference has few digits left
+            squared = _residual(A, fit, size, room.r)
+    return size, squared
+
+
+@in_place
+def _residual(A: Columns, fit: Partial, size: int, r: Array) -> float:
+    """Set r, and return its squared norm."""
+    for i in range(len(r)):
+        r[i] = -fit.y[i]
+    columns.combine(A, fit.support[:size], fit.x, r)
+    for i in range(len(r)):
+        r[i] = -r[i]
+    return vectors.dot(r, r)
+
+
+@in_place
+def _settle(
+    A: Columns, norms: Array, fit: Partial, goal: _Goal, R: Array, room: _Room, size: int,
+    found: _Found,
+) -> None:  # fmt: skip
+    """Write the signal's answer, or mark it as unsolved if the normal equations lost its digits."""
+    support, x = fit.support, fit.x
+    squared = _residual(A, fit, size, room.r)
+    # The normal equations lose digits, which shows in a near-exact fit; refinement restores them.
+    if squared < _NEARLY_EXACT * fit.length**2:
+        for _ in range(2):
+            for a in range(size):
+                room.column[a] = columns.column_dot(A, support[a], room.r)
+            cholesky.solve(R, size, room.column)
+            vectors.add(1.0, room.column, x[:size])
+            squared = _residual(A, fit, size, room.r)
+    cancelled = 0.0
+    for a in range(size):
+        cancelled += abs(x[a]) * norms[support[a]]
+    has_ended = size == goal.most or squared <= max(goal.eps, _EXACT_FIT * fit.length) ** 2
+    if not has_ended or cancelled > _LARGEST_CANCELLATION * fit.length:
+        found.atoms[fit.number] = _UNSOLVED
+        return
+    found.residuals[fit.number] = math.sqrt(squared)
+    found.atoms[fit.number] = size
+    for a in range(size):
+        found.X[fit.number, support[a]] = x[a]
 
 
 @jit
