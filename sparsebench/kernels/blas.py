@@ -25,6 +25,7 @@ _data = fortran.address_of
 _N, _T, _L, _R, _V = (ord(letter) for letter in "NTLRV")
 _EIGEN_WORK = 34  # per row: dsyev is quickest with its block size, 32, and 2 more
 _TILE_ROWS = 16
+_BAND = 32  # columns of a triangle
 
 
 @in_place
@@ -53,6 +54,15 @@ def matmul(a: Array, transpose_a: bool, b: Array, transpose_b: bool, out: Array)
     else:
         one, zero = _double(1.0), _double(0.0)
         _dgemm(op_b, op_a, m, n, k, one, _data(b), ldb, _data(a), lda, zero, _data(out), ldc)
+
+
+@in_place
+def times_triangle(upper: Array, b: Array, transpose_b: bool, out: Array) -> None:
+    """out = upper.T @ b, or with b.T. Going by bands skips most of the zeros below the diagonal."""
+    for start in range(0, len(upper), _BAND):
+        stop = min(start + _BAND, len(upper))
+        part = b[:, :stop] if transpose_b else b[:stop, :]
+        matmul(upper[:stop, start:stop], True, part, transpose_b, out[start:stop])
 
 
 @in_place

@@ -17,7 +17,7 @@ DEFAULT_TOL = 1e-9
 def build(data: Data) -> Problem:
     from sparsebench.problems.ellipsoid.problem import Ellipsoid
 
-    return Ellipsoid(data.A, DEFAULT_TOL)
+    return Ellipsoid(data.A, DEFAULT_TOL).require_not_flat()
 
 
 KINDS = [

@@ -23,9 +23,9 @@ from sparsebench.kernels.select import count_above, largest
 from sparsebench.problems.ellipsoid import geometry
 from sparsebench.problems.ellipsoid.problem import Ellipsoid
 
-_MULTIPLICATIVE_SWEEPS = 8
+_MULTIPLICATIVE_SWEEPS = 3
+_LEAST_BATCH = 6  # points that join in a round, beyond those that the dimension calls for
 _NEAR, _WELL_INSIDE = 0.95, 0.8  # leverages, over n
-_WORTH_PRUNING = 100
 _SHIFT = 1e-11
 _NEWTON_STEPS, _HALVINGS = 50, 30
 _FEW_POINTS, _ALWAYS_PIVOT = 40, 50  # in the working set
@@ -40,7 +40,7 @@ _CORE_PER_VIOLATOR = 20  # with fewer violators than this allows, the set counts
 def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
     """Newton steps on a working set of points; the fastest."""
     points, n, tol = problem.points, problem.d + 1, problem.tol
-    batch = 12 + min(n * (n + 1) // 2, 6 * n)
+    batch = _LEAST_BATCH + min(n * (n + 1) // 2, 6 * n)
     frame, w = problem.first_look(max(40 * n, min(problem.size // 16, 200 * n)))
     members = largest(w, 2 * batch, 0.0)
     u = np.full(len(members), 1 / len(members))
@@ -56,7 +56,7 @@ def active_set(problem: Ellipsoid) -> Generator[Array, None, Scores]:
         X = geometry.lifted(points, members, frame.offset, frame.inverse)
         if sweeps:
             kept = _reweigh(X, u, sweeps)
-            if len(members) > _WORTH_PRUNING and _spans(pruned := X.take(kept, axis=1), u[kept]):
+            if _spans(pruned := X.take(kept, axis=1), u[kept]):
                 members, X, u = members[kept], pruned, u[kept]
         # A loose solve saves time only where a Newton step costs more than a round's overhead.
         most_sweeps = sweeps_worth_a_factor(len(members)) if len(members) > _ALWAYS_PIVOT else None
@@ -177,6 +177,8 @@ def _solve(X: Array, u: Array, goal: float, most_sweeps: int | None) -> None:
 @helper
 def _descend(H: Array, penalty: L1, c: Array, x: Array, goal: float, most_sweeps: int) -> bool:
     image = np.zeros(len(x))
-    is_solved = descend(Either(H, True), penalty, c, x, image, Accuracy(goal, goal, 0, most_sweeps))[0]
+    is_solved = descend(
+        Either(H, True), penalty, c, x, image, Accuracy(goal, goal, 0, most_sweeps)
+    )[0]
     vectors.add(-1.0, image, c)
     return is_solved

@@ -76,6 +76,8 @@ def mvee(
     which are positive only for points on the surface. It also gives the axes and the volume.
     """
     problem = Ellipsoid(points, as_number(tol, "tol"))
+    if callable(solver):
+        problem.require_not_flat()
     u, scores, converged, steps = solve(problem, choose(solver, SOLVERS), options, max_iterations)
     enclosure = problem.enclosure(u, scores)
     if converged and enclosure.log_bound > scores["gap"] + _NOTICEABLE_GROWTH:

@@ -82,7 +82,7 @@ def leverages(points: Array, offset: Array, inverse: Array, out: Array) -> None:
     for top in range(0, m, height):
         count = min(height, m - top)
         _centre(flat[top * d : (top + count) * d], anchors, offsets, centred.reshape(-1))
-        blas.matmul(inverse, True, centred[:count], True, images[:, :count])
+        blas.times_triangle(inverse, centred[:count], True, images[:, :count])
         sums = out[top : top + count]
         sums[:] = 1.0
         for j in range(d):
@@ -92,13 +92,24 @@ def leverages(points: Array, offset: Array, inverse: Array, out: Array) -> None:
 
 
 @jit
+def leverages_in_plane(points: Array, offset: Array, inverse: Array, out: Array) -> None:
+    """`leverages` for d = 2, where a matrix product is mostly overhead."""
+    flat, a, b, c = points.reshape(-1), inverse[0, 0], inverse[0, 1], inverse[1, 1]
+    anchor_x, anchor_y, offset_x, offset_y = flat[0], flat[1], offset[0], offset[1]
+    for i in range(len(out)):
+        x = difference(flat[2 * i], anchor_x, offset_x)
+        y = difference(flat[2 * i + 1], anchor_y, offset_y)
+        out[i] = 1 + (a * x) ** 2 + (b * x + c * y) ** 2
+
+
+@jit
 def lifted(points: Array, chosen: Array, offset: Array, inverse: Array) -> Array:
     """The chosen points as columns, whitened by the frame, over a row of ones."""
     d = points.shape[1]
     centred, columns = np.empty((len(chosen), d)), np.ones((d + 1, len(chosen)))
     for t in range(len(chosen)):
         _centre(points[chosen[t]], points[0], offset, centred[t])
-    blas.matmul(inverse, True, centred, True, columns[:d])
+    blas.times_triangle(inverse, centred, True, columns[:d])
     return columns
 
 
@@ -116,7 +127,7 @@ def whiten(X: Array, u: Array, R: Array, Z: Array, w: Array) -> float:
     blas.rank_update(Z[:, :used], False, 1.0, 0.0, R)
     if not blas.factorise(R):
         return -np.inf
-    blas.matmul(cholesky.invert(R), True, X, False, Z)
+    blas.times_triangle(cholesky.invert(R), X, False, Z)
     w[:] = 0.0
     log_det = 0.0
     for j in range(n):

@@ -52,7 +52,11 @@ class Ellipsoid(Problem):
         self.keeps_iterates = self.size <= _MOST_DRAWN and self.d == 2
         if not math.isfinite(peak(self.points.reshape(-1))):
             require_finite(self.points, "points")
+
+    def require_not_flat(self) -> "Ellipsoid":
+        """Our solvers find this out by themselves, in their `first_look`."""
         self.rough_frame(2 * self.d + 16)
+        return self
 
     def inputs(self) -> dict[str, Any]:
         return {"points": self.points}
@@ -102,7 +106,8 @@ class Ellipsoid(Problem):
 
     def leverages(self, frame: Frame) -> Array:
         w = np.empty(self.size)
-        geometry.leverages(self.points, frame.offset, frame.inverse, w)
+        find = geometry.leverages_in_plane if self.d == 2 else geometry.leverages
+        find(self.points, frame.offset, frame.inverse, w)
         return w
 
     def weighted_frame(self, u: Array) -> tuple[Frame, Array]:
