@@ -217,11 +217,13 @@ class Regression(Problem):
         slope = float(by_row(1 / np.where(norms > 0, norms, np.inf), slopes).max())
         return max(slope - self.rounding.of_residual(x), 0.0) / length
 
-    def score(self, x: Array) -> Scores:
+    def _fit_of(self, x: Array) -> Fit:
         scaled = self.scaled(x)
-        support = self.penalty.support(scaled)
-        fit = self.loss.fit(self.design.times(support.columns, scaled[support.columns]))
-        return self.score_fit(x, fit, None)
+        columns = self.penalty.support(scaled).columns
+        return self.loss.fit(self.design.times(columns, scaled[columns]))
+
+    def score(self, x: Array) -> Scores:
+        return self.score_fit(x, self._fit_of(x), None)
 
     def score_many(self, iterates: Sequence[Array]) -> list[Scores]:
         if not self.scores_in_batches:
@@ -326,12 +328,13 @@ class Regression(Problem):
         exacting = copy.copy(self)
         exacting.tol = _REFERENCE_TOL
         x = last(resolve(_REFERENCE_SOLVER)(exacting))
-        value, gap, _ = certificate_in(exacting.score(x))
-        fit = self.loss.fit(self.design.times(EVERY, self.scaled(x)))
-        if not gap <= _USEFUL_GAP * value + _SAFETY * self._noise(self.scaled(x), fit):
+        fit = self._fit_of(x)
+        value, gap, _ = certificate_in(exacting.score_fit(x, fit, None))
+        noise = self._noise(self.scaled(x), fit)
+        if not gap <= _USEFUL_GAP * value + _SAFETY * noise:
             return Optimum.lowest_seen(value, 0.0)  # then a bound would flatten every curve
         guard = "violation" if is_inflated(value, fit.value) else ""
-        return Optimum.certified(value, gap, self._noise(self.scaled(x), fit), guard=guard)
+        return Optimum.certified(value, gap, noise, guard=guard)
 
     def describe(self, x: Array) -> Scores:
         shows_intercept = self.intercept and x.ndim == 1

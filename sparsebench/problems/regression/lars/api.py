@@ -40,7 +40,7 @@ def lars_path(
     most = None if max_knots is None else max(as_count(max_knots, "max_knots"), 1)
     p = A.shape[1]
     found: list[Knot] = []
-    for knot in knots(A, y, lam_min):
+    for knot in knots(A, y, lam_min, certified=True):
         if not np.isfinite(knot.lam):
             require_finite(A, "A")
         if found and knot.lam == found[-1].lam:

@@ -14,7 +14,7 @@ from sparsebench.core import limits
 from sparsebench.core.arrays import Array, Matrix, read_only
 from sparsebench.kernels import columns
 from sparsebench.kernels.select import peak
-from sparsebench.problems.regression.certificate import Certificate, certify
+from sparsebench.problems.regression.certificate import UNKNOWN, Certificate, certify
 from sparsebench.problems.regression.compiled import gram_pays, normal_form
 from sparsebench.problems.regression.lars import segments
 from sparsebench.problems.regression.losses import SquaredFit
@@ -26,9 +26,9 @@ _FIRST_ROOM = 136  # columns of the support that R can hold before it must grow
 
 class Knot(NamedTuple):
     lam: float
-    support: Array
+    support: Array  # the columns of the non-zeros, and perhaps others
     values: Array
-    certificate: Certificate
+    certificate: Certificate  # UNKNOWN unless it was asked for
 
     def solution(self, size: int) -> Array:
         x = np.zeros(size)
@@ -107,10 +107,13 @@ class Homotopy:
         self.basis = self._empty_basis()
         segments.orthogonalise(self.A, self.basis, self.at, self.size, self.lam)
 
-    def knot(self) -> Knot:
-        """Its certificate comes from the correlations carried along the path."""
-        at, support = self.at, self.support.copy()
-        x, c = at.x[: self.size].copy(), at.c[support]
+    def knot(self, certified: bool = False) -> Knot:
+        support, x = self.support.copy(), self.at.x[: self.size].copy()
+        return Knot(self.lam, support, x, self._certificate(support, x) if certified else UNKNOWN)
+
+    def _certificate(self, support: Array, x: Array) -> Certificate:
+        """From the correlations carried along the path."""
+        at, c = self.at, self.at.c[support]
         if isinstance(self.A, columns.Gram):
             squared = max(at.length**2 - float(x @ (at.y[support] + c)), 0.0)
         elif self.basis is None:
@@ -118,10 +121,10 @@ class Homotopy:
         else:  # x's own, whose rounding can be large here
             squared = columns.residual(self.A, at.y, support, x, np.empty(len(at.y)))
         if self.lam == 0:
-            return Knot(0.0, support, x, Certificate(0.5 * squared, 0.0, 0.0))
+            return Certificate(0.5 * squared, 0.0, 0.0)
         fit, members = SquaredFit(0.5 * squared), Selection(support, support)
         top = np.array([peak(at.c)])
-        return Knot(self.lam, support, x, certify(fit, self._penalty, self.lam, members, x, c, top))
+        return certify(fit, self._penalty, self.lam, members, x, c, top)
 
     def restricted(self, chosen: Array) -> "Homotopy":
         """A copy that sees only these dense columns, which are sorted and include the support."""

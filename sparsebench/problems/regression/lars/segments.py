@@ -25,7 +25,7 @@ import numpy as np
 from sparsebench.core.arrays import Array
 from sparsebench.kernels import cholesky, columns, orthogonal, vectors
 from sparsebench.kernels.columns import Columns
-from sparsebench.kernels.jit import helper, jit
+from sparsebench.kernels.jit import helper, in_place, jit
 from sparsebench.kernels.orthogonal import ROUNDING, SMALL_PIVOT
 from sparsebench.kernels.select import peak, position_of_peak
 
@@ -105,13 +105,13 @@ def _find_segment(
         _along(at.c, -lam, q, e)
 
 
-@helper
+@in_place
 def _along(start: Array, distance: float, direction: Array, out: Array) -> None:
     for i in range(len(out)):
         out[i] = start[i] + distance * direction[i]
 
 
-@helper
+@in_place
 def _has_blown_up(at: State, size: int, d: Array) -> bool:
     """Small pivots are not the only sign of bad conditioning; moderate ones can compound."""
     before = after = 0.0
@@ -122,7 +122,7 @@ def _has_blown_up(at: State, size: int, d: Array) -> bool:
     return bool(after > _LARGEST_GROWTH**2 * before)
 
 
-@helper
+@in_place
 def _entry_points(
     at: State, size: int, lam: float, line: Segment, noise: float, out: Array
 ) -> None:
@@ -138,7 +138,7 @@ def _entry_points(
         out[:] = 0.0
 
 
-@helper
+@in_place
 def _first_to_leave(at: State, size: int, lam: float, d: Array, noise: float) -> tuple[int, float]:
     """The place of the first coefficient to reach zero, and how far λ falls until then."""
     first, shortest = -1, np.inf
@@ -153,7 +153,7 @@ def _first_to_leave(at: State, size: int, lam: float, d: Array, noise: float) ->
     return first, shortest
 
 
-@helper
+@in_place
 def _stop_point(line: Segment, lam: float, end: float, eps: float) -> float:
     """`end`, or else the μ at which ‖r‖² = ‖rest‖² + μ²‖u‖² comes down to eps²."""
     spare = eps**2 - vectors.dot(line.rest, line.rest) if eps > 0 else 0.0
@@ -190,7 +190,7 @@ def _refine(A: Columns, basis: Array | None, at: State, x: Array, lam: float, r:
     columns.residual(A, at.y, support, x, r)
 
 
-@helper
+@in_place
 def _would_change_a_sign(at: State, x: Array, step: Array) -> bool:
     for a in range(len(x)):  # noqa: SIM110
         if at.signs[a] * (x[a] + step[a]) < 0:
@@ -219,12 +219,12 @@ def _finish(
     return True
 
 
-@helper
+@in_place
 def _least_carried_lam(at: State) -> float:
     return _LEAST_CARRIED_LAM * peak(at.norms) * at.length
 
 
-@helper
+@in_place
 def _move(basis: Array | None, at: State, size: int, line: Segment, fall: float, mu: float) -> None:
     vectors.add(fall, line.d, at.x[:size])
     _along(line.rest, mu, line.u, at.r)
@@ -270,7 +270,7 @@ def _stage_by_qr(
         entries[j], at.passed_over[j] = 0.0, True
 
 
-@helper
+@in_place
 def _enter(at: State, size: int, j: int, sign: float) -> None:
     """Complete the entry of a column that is staged."""
     at.support[size] = j

@@ -191,5 +191,3 @@ def _follow(
             break
         vectors.copy(x, X[row])
     return X, size
-
-
