@@ -159,3 +159,12 @@ def as_equations(A: Any, y: Array) -> tuple[Matrix, Array]:
     A = as_matrix(A, "A")
     require_target(A, y)
     return read_only(A), read_only(y)
+
+
+def take_rows(A: Matrix, rows: Array) -> Matrix:
+    """A copy of these rows, stored as A is."""
+    if is_sparse(A):
+        part = A[rows]
+        part.sort_indices()
+        return part
+    return A.T.take(rows, axis=1).T if A.flags.f_contiguous else A[rows]

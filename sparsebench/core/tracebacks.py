@@ -2,18 +2,11 @@
 
 import inspect
 import os
-import sysconfig
 import traceback
 from pathlib import Path
 from typing import Any
 
-_NOT_THE_USERS = str(Path(__file__).parents[1]) + os.sep, sysconfig.get_path("stdlib") + os.sep
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-
-
-def _is_users(file: str) -> bool:
-    in_library = not _LIBRARY_FOLDERS.isdisjoint(Path(file).parts)
-    return not (in_library or file.startswith(_NOT_THE_USERS)) and os.path.isfile(file)
+from sparsebench.core.ownership import is_users
 
 
 def describe_error(error: BaseException) -> str:
@@ -21,7 +14,7 @@ def describe_error(error: BaseException) -> str:
     name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
     text = " ".join(str(error).split())[:400]
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[:1] != "<"]
-    frames = [frame for frame in frames if _is_users(frame.filename)] or frames
+    frames = [f for f in frames if is_users(f.filename) and os.path.isfile(f.filename)] or frames
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{name}: {text}{place}"
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, is_sparse
+from sparsebench.core.arrays import Array, take_rows
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 
@@ -41,8 +41,5 @@ def hold_out(data: Data, share: float, rng: np.random.Generator) -> Data:
 
 def _rows(data: Data, rows: Array) -> Data:
     assert data.y is not None
-    A = data.A[rows] if is_sparse(data.A) else data.A.T.take(rows, axis=1).T
-    if is_sparse(A):
-        A.sort_indices()
     aside = {key: column[rows] for key, column in data.aside.items()}
-    return replace(data, A=A, y=data.y[rows], aside=aside)
+    return replace(data, A=take_rows(data.A, rows), y=data.y[rows], aside=aside)

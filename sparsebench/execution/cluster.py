@@ -18,10 +18,11 @@ from sparsebench.config.code import Code
 from sparsebench.core.data import Data
 from sparsebench.core.errors import InputError
 from sparsebench.core.optimum import Optimum
+from sparsebench.core.ownership import is_installed
 from sparsebench.execution import dask_worker, machine
 from sparsebench.execution.local import unrun
 from sparsebench.execution.tasks import FinishedRun, Report, Setup, Task
-from sparsebench.store.dependencies import Dependencies, is_installed
+from sparsebench.store.dependencies import Dependencies
 
 _LOG = logging.getLogger(__name__)
 _CONNECT_SECONDS = 10

@@ -15,30 +15,25 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-import sparsebench
 from sparsebench.config.code import Code
 from sparsebench.core.errors import InputError, unknown
 from sparsebench.core.imports import resolve
+from sparsebench.core.ownership import OWN_FOLDER, is_users
 from sparsebench.core.tracebacks import describe_error
 from sparsebench.execution.snapshot import Snapshot
-from sparsebench.store.dependencies import Dependencies, is_installed, mark_of, stat_mark
+from sparsebench.store.dependencies import Dependencies, mark_of, stat_mark
 
 BENCHOPT_LOADER = "sparsebench.execution.benchopt_adapter:load"
 
-_OWN_FOLDER = str(Path(sparsebench.__file__).parent) + os.sep
 _NOT_INPUT = (
     "/proc/",
     "/sys/",
     "/dev/",
-    _OWN_FOLDER,
+    OWN_FOLDER,
     os.path.join(tempfile.gettempdir(), "sparsebench-"),
 )
 _COMPILED = ".nbi", ".nbc"  # Numba's cache, which follows the sources
 _CHANGED = "changed while it was in use"
-
-
-def _is_users(path: str | None) -> bool:
-    return path is not None and not is_installed(path) and not path.startswith(_OWN_FOLDER)
 
 
 class Watcher:
@@ -89,7 +84,7 @@ class Watcher:
             with contextlib.suppress(OSError):
                 for line in Path("/proc/self/maps").read_text().splitlines():
                     fields = line.split(None, 5)
-                    if "x" in fields[1] and fields[-1].startswith("/") and _is_users(fields[-1]):
+                    if "x" in fields[1] and fields[-1].startswith("/") and is_users(fields[-1]):
                         self.note(fields[-1].removesuffix(" (deleted)"))
         opened, self._opened, self._paused = self._opened, {}, True
         try:
@@ -121,7 +116,7 @@ class PlugIns:
         get_code, exec_module = SourceFileLoader.get_code, SourceFileLoader.exec_module
 
         def get_fresh_code(loader: SourceFileLoader, name: str) -> Any:
-            if _is_users(loader.path):
+            if is_users(loader.path):
                 return loader.source_to_code(loader.get_data(loader.path), loader.path)
             return get_code(loader, name)
 
@@ -154,7 +149,7 @@ class PlugIns:
     def _owns(self, module: Any) -> bool:
         name, file = (getattr(module, "__dict__", {}).get(key) for key in ("__name__", "__file__"))
         return isinstance(file, str) and (
-            _is_users(file) or str(name).partition(".")[0] in self._packages
+            is_users(file) or str(name).partition(".")[0] in self._packages
         )
 
     def _own_modules(self) -> list[types.ModuleType]:

@@ -11,14 +11,14 @@ from sparsebench.config.specs import Experiment
 from sparsebench.execution import git
 
 
-def provenance(experiment: Experiment, out: Path) -> dict[str, Any]:
+def provenance(experiment: Experiment, codes: list[Code], out: Path) -> dict[str, Any]:
+    """`codes` are the user's definitions of the problem."""
     commit = git.commit_at(experiment.folder)
-    codes = [experiment.problem.code, *experiment.models.values(), *experiment.metrics.values()]
     return {
         "git_commit": commit,
         "git_place": git.place_of(commit, experiment.folder),
         "command": _command(experiment, out),
-        "sources": {f"{Path(c.file).name}:{c.name}": _source(c) for c in codes if c and c.file},
+        "sources": {f"{Path(c.file).name}:{c.name}": _source(c) for c in codes if c.file},
     }
 
 

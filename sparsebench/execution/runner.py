@@ -64,7 +64,8 @@ def run_experiment(
         session = _Session(experiment, variants, chosen, cache, executor, options, inspection)
         session.execute()
         options.activity("writing the results")
-        export(folder, cache, session.rows, session.columns(), session.manifest(folder))
+        manifest = session.manifest(folder) | provenance(experiment, setup.problem_code, out)
+        export(folder, cache, session.rows, session.columns(), manifest)
         return Results(out)
 
 
@@ -260,5 +261,4 @@ class _Session:
             **self.machine,
             "threads": experiment.threads,
             "jobs": self.executor.jobs,
-            **provenance(experiment, folder.path),
         }

@@ -1,5 +1,6 @@
 """Fit the Lasso or sparse logistic regression, choosing λ by cross-validation unless it is set."""
 
+import contextlib
 import logging
 import warnings
 from collections import Counter
@@ -10,6 +11,7 @@ import numpy as np
 from annotated_types import Ge
 
 from sparsebench.config import plan
+from sparsebench.config.reader import read_config
 from sparsebench.config.specs import Experiment
 from sparsebench.core.arrays import Array
 from sparsebench.core.data import Data
@@ -17,12 +19,14 @@ from sparsebench.core.errors import ConvergenceWarning, InputError
 from sparsebench.core.parameters import check_options, options_of
 from sparsebench.datasets.encoding import LibsvmEncoding, TableEncoding
 from sparsebench.datasets.splits import fold_numbers
+from sparsebench.execution.inspection import Inspection
 from sparsebench.execution.loading import Loader
-from sparsebench.fitting.request import Answer, Request, experiment_in
+from sparsebench.fitting.request import Answer, Request
 from sparsebench.problems.regression.api import default_grid, solve_posed
 from sparsebench.problems.regression.path import Grid
 from sparsebench.problems.regression.problem import Regression
 from sparsebench.problems.regression.validation import Choice, CrossValidation, Fold, Rule, choose
+from sparsebench.report.figures import figures_of
 from sparsebench.report.look import Look
 from sparsebench.report.table import Number, Table, number
 
@@ -56,7 +60,8 @@ def fit(request: Request) -> Answer:
     has_lam = bool(document.values.keys() & {"lam", "lam_ratio"})
     if not has_lam:
         document.values["lam"] = 0.0  # stands in until one is chosen
-    experiment = experiment_in(document)
+    with contextlib.closing(Inspection()) as inspection:
+        experiment = read_config(document, figures_of, inspection)
     (draw,) = plan.draws(experiment)
     if draw.spec.preprocess != "none":
         raise InputError(

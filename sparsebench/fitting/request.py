@@ -1,6 +1,5 @@
 """What `fit` is asked, as a config; and what it answers."""
 
-import contextlib
 import json
 import math
 from pathlib import Path
@@ -8,13 +7,9 @@ from typing import Any, NamedTuple
 
 from sparsebench.config import registry
 from sparsebench.config.document import Document
-from sparsebench.config.reader import read_config
-from sparsebench.config.specs import Experiment
 from sparsebench.core.errors import InputError, spelled, unknown
 from sparsebench.core.parameters import options_of
 from sparsebench.datasets import sources
-from sparsebench.execution.inspection import Inspection
-from sparsebench.report.figures import figures_of
 from sparsebench.report.table import Table
 
 _SECTIONS = "dataset", "stop", "figure"
@@ -68,9 +63,3 @@ class Request(NamedTuple):
             dataset["target"] = columns if len(columns) > 1 else columns[0]
         config = {"problem": self.problem, "dataset": dataset, **defaults}
         return Document(config, settings, origin="")
-
-
-def experiment_in(document: Document, inspection: Inspection | None = None) -> Experiment:
-    with contextlib.ExitStack() as stack:
-        workers = inspection or stack.enter_context(contextlib.closing(Inspection()))
-        return read_config(document, figures_of, workers)

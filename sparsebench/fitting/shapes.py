@@ -4,13 +4,15 @@ import contextlib
 from dataclasses import replace
 from typing import Any
 
+from sparsebench.config.reader import read_config
 from sparsebench.core.curve import FAILURES
 from sparsebench.execution.inspection import Inspection
 from sparsebench.execution.launchers import scratch_folder
 from sparsebench.execution.runner import Options, run_experiment
-from sparsebench.fitting.request import Answer, Request, experiment_in
+from sparsebench.fitting.request import Answer, Request
 from sparsebench.report.answers import answer_tables, ellipsoid_of
 from sparsebench.report.collection import Collection
+from sparsebench.report.figures import figures_of
 from sparsebench.report.table import Table, number
 from sparsebench.store.results import Run
 
@@ -21,7 +23,8 @@ _SECONDS = 3600.0  # someone is waiting for an answer, not timing it
 def fit(request: Request) -> Answer:
     document = request.document({"stop": {"seconds": _SECONDS}})
     with contextlib.closing(Inspection()) as inspection, scratch_folder() as folder:
-        results = run_experiment(experiment_in(document, inspection), folder, Options(), inspection)
+        experiment = read_config(document, figures_of, inspection)
+        results = run_experiment(experiment, folder, Options(), inspection)
     (run,), collection = results.runs, Collection([results])
     trouble = "" if run.status == "converged" else run.reason
     if run.status in FAILURES or run.solution is None:

@@ -2,24 +2,12 @@
 
 import hashlib
 import os
-import sys
+
+from sparsebench.core.ownership import is_installed
 
 Dependencies = dict[str, str]  # marks by path
 
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-_SYSTEM = ("/usr/lib", "/lib", "/usr/bin", "/bin", "/etc/", "/usr/share/")
-_PYTHONS = tuple(
-    os.path.join(prefix, part, "")
-    for prefix in (sys.prefix, sys.base_prefix)
-    for part in ("lib", "Lib", "DLLs", "bin")
-)
 ABSENT = "absent"
-
-
-def is_installed(path: str) -> bool:
-    """Whether a package manager put the file there, as opposed to the user."""
-    in_library = not _LIBRARY_FOLDERS.isdisjoint(path.split(os.sep))
-    return in_library or path.startswith((*_PYTHONS, *_SYSTEM))
 
 
 def stat_mark(path: str) -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsebench.core.arrays import Array, Matrix, is_sparse
+from sparsebench.core.arrays import Array, Matrix, is_sparse, take_rows
 
 _CHUNK_ENTRIES = 500_000  # of A or of the predictions, that are copied at a time
 
@@ -51,11 +51,8 @@ class HeldOut(NamedTuple):
 
 
 def rows_of(A: Matrix, rows: Array, columns: Array | None = None) -> Matrix:
-    """A copy of these rows, stored as A is."""
-    is_a_run = bool((np.diff(rows) == 1).all())
-    index = slice(rows[0], rows[-1] + 1) if is_a_run else rows
-    if columns is not None:
-        return A[index][:, columns] if is_a_run else A.T[np.ix_(columns, rows)].T
-    if is_sparse(A) or is_a_run or not A.flags.f_contiguous:
-        return A[index]
-    return A.T.take(rows, axis=1).T
+    """These rows, stored as A is. Consecutive ones may be a view."""
+    if (np.diff(rows) == 1).all():
+        part = A[rows[0] : rows[-1] + 1]
+        return part if columns is None else part[:, columns]
+    return take_rows(A, rows) if columns is None else A.T[np.ix_(columns, rows)].T
