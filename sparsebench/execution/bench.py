@@ -39,6 +39,7 @@ _WARM_UP_CALLS, _WARM_UP_SECONDS = 20, 0.03
 _LONGEST_COMPILATION = 600.0
 _LONGEST_START = 20.0  # of a program, unless the time limit is longer
 _LEAST_PATIENCE = 20.0  # with a user's problem, which may have work to do in its constructor
+_LEAST_MODEL_PATIENCE, _LEAST_OWN_PATIENCE = 5.0, 600.0  # with a user's model; with our code alone
 _LOG, _ERRORS = "iterates", "errors"  # files in a worker's folder
 
 
@@ -57,12 +58,16 @@ class Bench:
         self._warm: set[Any] = set()
         self._recorder: Recorder | None = None
         self._pools: list[dict[str, Any]] = []
-        self._modules, self._listening = 0, False
+        self._modules = 0  # how many were loaded when the process was last prepared
+        self._listening = False  # to Numba's compiler
         seconds = setup.budget.seconds
         # Off the clock too, a user's model may hang.
-        self._patience = max(2 * seconds, 5.0) if setup.models else max(10 * seconds, 600.0)
         if setup.problem or setup.metrics:
             self._patience = max(2 * seconds, _LEAST_PATIENCE)
+        elif setup.models:
+            self._patience = max(2 * seconds, _LEAST_MODEL_PATIENCE)
+        else:
+            self._patience = max(10 * seconds, _LEAST_OWN_PATIENCE)
 
     def close(self) -> None:
         self._log.close()

@@ -148,7 +148,10 @@ class Objective(Problem):
         self.source = objective = _instance(self._theirs, parameters)
         dataset_name, content = _content(data, objective)
         self.context = RunContext(
-            None, False, str(self._code.seed), str(objective), dataset_name, None, 0
+            base_seed=str(self._code.seed),
+            objective_name=str(objective),
+            dataset_name=dataset_name,
+            repetition=0,
         )
         self.context.attach(objective, None, None)
         is_skipped, reason = objective.skip(**content)
@@ -232,7 +235,8 @@ class _Run:
     def __init__(
         self, theirs: Any, code: Code, problem: Objective, sink: TimedSink, given: Mapping[str, Any]
     ) -> None:
-        self._solver, self._sink = (solver := _instance(theirs, given)), sink
+        self._solver = solver = _instance(theirs, given)
+        self._sink = sink
         problem.context.solver_name = str(solver)
         problem.context.attach(None, None, solver)
         solver._objective = problem.source

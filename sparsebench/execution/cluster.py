@@ -44,6 +44,18 @@ def _no_traceback(record: logging.LogRecord) -> bool:
     return record.levelno < logging.ERROR
 
 
+def _mentioned_beside(source: Path, content: bytes) -> Iterator[Path]:
+    """Packages and modules count by their bare names, and other files by their full ones."""
+    words = set(re.findall(r"\w+", content.decode(errors="replace")))
+    for beside in source.parent.iterdir():
+        is_module = beside.suffix == ".py"
+        is_named = beside.stem in words if is_module else os.fsencode(beside.name) in content
+        if beside.is_dir() and beside.name in words:
+            yield from beside.rglob("*.py")
+        elif is_named:
+            yield beside
+
+
 def _files_of(code: Code, imported: Dependencies) -> dict[str, bytes]:
     """What loading the code opened, and whatever beside those files their text mentions by name."""
     named = (os.path.join(code.folder, word) for word in code.command if not os.path.isabs(word))
@@ -59,16 +71,7 @@ def _files_of(code: Code, imported: Dependencies) -> dict[str, bytes]:
             continue
         files[str(path)] = content = path.read_bytes()
         if path.suffix == ".py":
-            words = set(re.findall(r"\w+", content.decode(errors="replace")))
-            for beside in path.parent.iterdir():
-                if beside.is_dir() and beside.name in words:
-                    waiting += beside.rglob("*.py")
-                elif (
-                    beside.stem in words
-                    if beside.suffix == ".py"
-                    else os.fsencode(beside.name) in content
-                ):
-                    waiting.append(beside)
+            waiting += _mentioned_beside(path, content)
     return files
 
 
@@ -164,9 +167,8 @@ class Cluster:
             if not waiting:
                 return
             fair_share = len(waiting) // max(_LEAST_BATCHES, 2 * threads.total())
-            cells = [
-                waiting.popleft() for _ in range(max(min(self._cells_per_batch, fair_share), 1))
-            ]
+            count = max(min(self._cells_per_batch, fair_share), 1)
+            cells = [waiting.popleft() for _ in range(count)]
             tasks = [task for cell in cells for task in cell]
             known = {key: optima[key] for cell in cells if (key := cell[0].instance.key) in optima}
             datasets = {key: self._dataset(key, worker) for key in {t.instance.data for t in tasks}}

@@ -46,30 +46,24 @@ def built(requirements: tuple[str, ...], python: str = sys.executable, folder: s
     )
     if (home / _INTERPRETER).exists():
         return home / _INTERPRETER
-    from uv import find_uv_bin
-
     home.parent.mkdir(parents=True, exist_ok=True)
     # It takes its name only when it is whole, so a failed or racing build does no harm.
     with tempfile.TemporaryDirectory(dir=home.parent) as building:
         draft = Path(building, "environment")
-        for words in (
-            ["venv", "--relocatable", "--no-project", "--python", python, str(draft)],
-            [
-                "pip",
-                "install",
-                "--python",
-                str(draft / _INTERPRETER),
-                "--",
-                *_ALWAYS,
-                *requirements,
-            ],
-        ):
-            done = subprocess.run(
-                [find_uv_bin(), *words], capture_output=True, text=True, cwd=folder or None
-            )
-            if done.returncode:
-                raise BuildFailed(done.stderr)
+        _uv(folder, "venv", "--relocatable", "--no-project", "--python", python, str(draft))
+        install = "pip", "install", "--python", str(draft / _INTERPRETER)
+        _uv(folder, *install, "--", *_ALWAYS, *requirements)
         if not (home / _INTERPRETER).exists():
             shutil.rmtree(home, ignore_errors=True)
             draft.rename(home)
     return home / _INTERPRETER
+
+
+def _uv(folder: str, *words: str) -> None:
+    from uv import find_uv_bin
+
+    done = subprocess.run(
+        [find_uv_bin(), *words], capture_output=True, text=True, cwd=folder or None
+    )
+    if done.returncode:
+        raise BuildFailed(done.stderr)

@@ -27,12 +27,15 @@ def main() -> None:
     watched: set[int | str] = set()
     for line in sys.stdin:
         wanted, item = json.loads(line)
-        (watched.add if wanted else watched.discard)(item)
-    for item in sorted(watched, key=lambda item: isinstance(item, str)):
-        if isinstance(item, int):
-            kill_family(item)
+        if wanted:
+            watched.add(item)
         else:
-            shutil.rmtree(item, ignore_errors=True)
+            watched.discard(item)
+    # The workers go first, since they may still be writing to the folders.
+    for pid in (item for item in watched if isinstance(item, int)):
+        kill_family(pid)
+    for folder in (item for item in watched if isinstance(item, str)):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

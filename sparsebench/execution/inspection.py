@@ -71,12 +71,12 @@ class Inspection:
         launchers.preload([BENCHOPT_LOADER] if code.is_benchopt else [])
         lane = Lane("", (Code("", code.module, code.file),))
         self._supervisor.start([Job(lane, {**request, "code": vars(code)})])
-        ((_, reply, opened),) = [
-            outcome for batch in self._supervisor.outcomes() for outcome in batch
-        ]
+        outcomes = [outcome for batch in self._supervisor.outcomes() for outcome in batch]
+        _, reply, opened = outcomes[0]
         if isinstance(reply, Lost):
             raise InputError(f"cannot use {code.file or code.module}: {reply.reason}")
-        self.imported[code], body = opened, reply.body
+        self.imported[code] = opened
+        body = reply.body
         if "error" in body:
             raise InputError(body["error"])
         if "refusal" in body and body["option"] is not None:

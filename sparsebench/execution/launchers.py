@@ -112,11 +112,8 @@ class _Spawned:
             env=variables, start_new_session=True,
         )  # fmt: skip
         assert self._process.stdin is not None and self._process.stdout is not None
-        self.pid, self.requests, self.replies = (
-            self._process.pid,
-            self._process.stdin,
-            self._process.stdout,
-        )
+        self.pid = self._process.pid
+        self.requests, self.replies = self._process.stdin, self._process.stdout
         _watch(self.pid, True)
 
     def end(self, wait: bool = True) -> int:
@@ -169,11 +166,8 @@ def _server() -> _Server:
     variables = environment(1)
     settings = os.getpid(), sorted(v for v in variables.items() if v[0].startswith(_READ_AT_START))
     with _lock:
-        if (
-            not _servers
-            or _servers[0].settings != settings
-            or _servers[0].process.poll() is not None
-        ):
+        is_running = bool(_servers) and _servers[0].process.poll() is None
+        if not is_running or _servers[0].settings != settings:
             _servers[:] = [_Server(settings)]
         return _servers[0]
 

@@ -105,8 +105,10 @@ class Loader:
         """The data as solvers get it, and a description for the manifest."""
         if self._last is not None and self._last[0] is draw:
             return self._last[1:]
-        self._last, spec, options = None, draw.spec, dict(draw.options)
-        method, generated = options.pop("preprocess", spec.preprocess), spec.source == "synthetic"
+        self._last = None
+        spec, options = draw.spec, dict(draw.options)
+        method = options.pop("preprocess", spec.preprocess)
+        generated = spec.source == "synthetic"
         if generated:
             made = self._generate(draw, options)
         else:

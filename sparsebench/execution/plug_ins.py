@@ -51,7 +51,7 @@ class Watcher:
             self.note(path, written=bool(flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)))
         elif event == "ctypes.dlopen" or (event == "import" and arguments[1]):
             self._loaded_a_library = True
-            path = arguments[event == "import"]
+            path = arguments[1] if event == "import" else arguments[0]
             if path and os.sep in os.fsdecode(path):  # else the system looks for it
                 self.note(path)
         elif event == "subprocess.Popen":
@@ -176,9 +176,8 @@ class PlugIns:
         if file not in self._modules:
             folder = Path(file).parent
             for helper in self._own_modules():  # a model's helper must not stand in for a solver's
-                if (twin := folder / f"{helper.__name__}.py").exists() and str(
-                    twin
-                ) != helper.__file__:
+                twin = folder / f"{helper.__name__}.py"
+                if twin.exists() and str(twin) != helper.__file__:
                     del sys.modules[helper.__name__]
             sys.path.insert(0, str(folder))
             importlib.invalidate_caches()

@@ -35,13 +35,20 @@ def _restore_mapping(mapping: dict[Any, Any], saved: dict[Any, Any]) -> None:
 
 def _restore_class(cls: type, saved: dict[str, Any]) -> None:
     for name, value in list(vars(cls).items()):
-        if saved.get(name, _ABSENT) is not value and not _is_code(value):
-            delattr(cls, name) if name not in saved else setattr(cls, name, saved[name])
+        if saved.get(name, _ABSENT) is value or _is_code(value):
+            continue
+        if name in saved:
+            setattr(cls, name, saved[name])
+        else:
+            delattr(cls, name)
 
 
 def _restore_items(container: Any, saved: list[Any]) -> None:
     container.clear()
-    (container.update if isinstance(container, set) else container.extend)(saved)
+    if isinstance(container, set):
+        container.update(saved)
+    else:
+        container.extend(saved)
 
 
 class Snapshot:

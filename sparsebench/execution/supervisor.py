@@ -6,8 +6,6 @@ no other's process.
 """
 
 import contextlib
-import itertools
-import math
 import os
 import queue
 import sys
@@ -30,6 +28,7 @@ from sparsebench.store.dependencies import Dependencies
 _POLL_SECONDS = 0.05
 _QUICK_BATCH_SECONDS = 0.05
 _LARGEST_BATCH = 1024
+_LAST_REPLY_SECONDS = 1.0  # after a worker's end; longer, and something it started has the pipe
 _MANY, _GATHERING_SECONDS = 128, 0.025  # jobs in hand, and how long their replies may wait
 _MEMORY_SHARE = 0.8  # of what is available, unless the config sets a limit
 # With the libraries loaded. It caps the first reading, which may already see a solver at work.
@@ -113,6 +112,18 @@ class Worker:
             return True
 
 
+class _Ending(NamedTuple):
+    """Why a busy worker was ended. It is kept until the worker's last replies are in."""
+
+    fate: Lost
+    culprit: int | None  # the job that passed a limit; None if no one job did
+    at: float
+
+
+def _death_of(worker: Worker) -> Lost:
+    return Lost("failed", f"its process {describe_exit(worker.end())}")
+
+
 @dataclass
 class _Slot:
     """One of `jobs` places for work. Only one of its workers is busy at a time."""
@@ -121,9 +132,7 @@ class _Slot:
     busy: Worker | None = None
     batch: int = 1
     sent_at: float = 0.0
-    fate: Lost | None = None  # why the busy worker was killed, until its last replies are in
-    condemned: int = -1  # the job that it was doing then
-    ended_at: float = math.inf
+    ending: _Ending | None = None
 
 
 class Supervisor:
@@ -183,7 +192,8 @@ class Supervisor:
             for worker in list(slot.workers.values()):
                 slot.busy = worker
                 worker.send([(-1, request)])
-                deque(self.outcomes(), 0)
+                for _ in self.outcomes():
+                    pass
 
     def _feed(self) -> None:
         """Batches grow while they finish quickly, so that tiny jobs do not wait on the pipe."""
@@ -195,10 +205,10 @@ class Supervisor:
             fair_share = max(len(self._waiting) // (2 * len(self._slots)), 1)
             most = _LARGEST_BATCH if len(self._slots) == 1 else min(slot.batch, fair_share)
             lane = self._waiting[0][1].lane
-            alike = itertools.takewhile(lambda item: item[1].lane == lane, self._waiting)  # noqa: B023
-            batch = [(number, job.request) for number, job in itertools.islice(alike, most)]
-            for _ in batch:
-                self._waiting.popleft()
+            batch: list[tuple[int, dict[str, Any]]] = []
+            while self._waiting and self._waiting[0][1].lane == lane and len(batch) < most:
+                number, job = self._waiting.popleft()
+                batch.append((number, job.request))
             self._send(slot, lane, batch)
 
     def _send(self, slot: _Slot, lane: Lane, batch: list[tuple[int, dict[str, Any]]]) -> None:
@@ -224,18 +234,16 @@ class Supervisor:
         """Kill a busy worker that is past a limit. Its listener then reports its end."""
         if (worker := slot.busy) is None:
             return
-        if worker.ended:
-            if time.perf_counter() > slot.ended_at + 1:  # something that it started has the pipe
+        if slot.ending is not None:
+            if time.perf_counter() > slot.ending.at + _LAST_REPLY_SECONDS:
                 self._replace(slot, worker, finished)
             return
-        job, fate = worker.status.job, self._limit_passed(worker)
-        if fate or worker.has_exited():
-            died = Lost("failed", f"its process {describe_exit(worker.end())}")
-            slot.fate, slot.condemned, slot.ended_at = (
-                fate or died,
-                job if fate else -1,
-                time.perf_counter(),
-            )
+        job = worker.status.job
+        if (fate := self._limit_passed(worker)) is not None:
+            worker.end()
+            slot.ending = _Ending(fate, job if job >= 0 else None, time.perf_counter())
+        elif worker.has_exited():
+            slot.ending = _Ending(_death_of(worker), None, time.perf_counter())
 
     def _limit_passed(self, worker: Worker) -> Lost | None:
         if time.perf_counter() > worker.status.deadline:
@@ -251,21 +259,24 @@ class Supervisor:
     def _replace(self, slot: _Slot, worker: Worker, finished: list[Outcome]) -> None:
         """Settle the job that a dead worker was doing, and pass the rest to a new one."""
         was_busy = slot.busy is worker
-        fate = slot.fate if was_busy and slot.fate else None
-        fate = fate or Lost("failed", f"its process {describe_exit(worker.end())}")
-        began = worker.status.job
+        ending = slot.ending if was_busy else None
+        ending = ending or _Ending(_death_of(worker), None, time.perf_counter())
+        last_begun = worker.status.job
         worker.status.close()
         del slot.workers[worker.lane]
         if not was_busy:
             return
-        rest, condemned = list(worker.pending), slot.condemned
-        slot.busy, slot.fate, slot.condemned, slot.ended_at = None, None, -1, math.inf
+        slot.busy = slot.ending = None
+        rest = list(worker.pending)
         # A job may have finished between the verdict and the kill; then the next is innocent.
-        if rest and condemned in (-1, rest[0][0]):
+        if rest and ending.culprit in (None, rest[0][0]):
             number, request = rest.pop(0)
-            if request["do"] == "run" and "lost" not in request and began == number:
-                rest.insert(0, (number, {**request, "lost": [str(worker.folder), *fate]}))
+            if "lost" in request:  # scoring what a dead worker left has killed this one too
+                _, *first_fate = request["lost"]
+                finished.append(Outcome(number, Lost(*first_fate), {}))
+            elif request["do"] == "run" and number == last_begun:
+                rest.insert(0, (number, {**request, "lost": [str(worker.folder), *ending.fate]}))
             else:
-                finished.append(Outcome(number, Lost(*request.get("lost", ["", *fate])[1:]), {}))
+                finished.append(Outcome(number, ending.fate, {}))
         if rest:
             self._send(slot, worker.lane, rest)
