@@ -103,17 +103,12 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
     """`options` are those of `sources.read_file` that are set."""
     path, target, label = request.what, options.get("target"), options.get("label")
     second = target_file(target, request.folder)
-    allowed = {"label", *_OPTIONS[format]}
-    allowed |= {"target"} if request.has_target and (second or format != "libsvm") else set()
-    allowed |= {"decimal"} if second else set()
-    allowed -= set() if request.has_target else {"sigma", "weights"}
-    for option in sorted(options.keys() - allowed):
-        raise InputError(f"{path}: `{option}` does not apply to this problem's {format} file")
-    aside = {
-        **{key: options[key] for key in ("sigma", "weights") if key in options},
-        **request.aside,
-    }
-    targets = [] if second or target is None else target if isinstance(target, list) else [target]
+    _require_applicable(request, format, options, second is not None)
+    aside = {key: options[key] for key in ("sigma", "weights") if key in options}
+    aside.update(request.aside)
+    targets: list[Column] = []
+    if second is None and target is not None:
+        targets = target if isinstance(target, list) else [target]
     has_target = request.has_target and not second
     table, encoding = None, request.like and request.like.encoding
     if format in _TABLES:
@@ -121,9 +116,8 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
         from sparsebench.datasets.table_alike import read_alike
 
         columns, factors = options.get("columns"), options.get("factors", [])
-        table = _table(
-            path, format, [*targets, *aside.values(), *(columns or []), *factors], options
-        )
+        wanted = [*targets, *aside.values(), *(columns or []), *factors]
+        table = _table(path, format, wanted, options)
         if isinstance(encoding, TableEncoding):
             data = read_alike(table, encoding, label)
         else:
@@ -140,11 +134,28 @@ def read(request: Request, format: Format, options: Mapping[str, Any]) -> Data:
     else:
         arrays = matrices.read_arrays(path, format)
         data = matrices.dataset_in(arrays, path, has_target, options.get("matrix"), targets, aside)
-        data = data if data.y is None else replace(data, y=against_the_rest(data.y, label, path))
+        if data.y is not None:
+            data = replace(data, y=against_the_rest(data.y, label, path))
     if second is None:
         return data
     y, names = _targets_in(second, options, request.takes_text, table)
     return replace(data, y=y, names=data.names and (*data.names, *names))
+
+
+def _require_applicable(
+    request: Request, format: Format, options: Mapping[str, Any], has_target_file: bool
+) -> None:
+    allowed = {"label", *_OPTIONS[format]}
+    if not request.has_target:
+        allowed -= {"sigma", "weights"}
+    elif has_target_file or format != "libsvm":
+        allowed.add("target")
+    if has_target_file:
+        allowed.add("decimal")
+    if others := options.keys() - allowed:
+        raise InputError(
+            f"{request.what}: `{min(others)}` does not apply to this problem's {format} file"
+        )
 
 
 def _libsvm_alike(path: Path, given: libsvm.Options, encoding: LibsvmEncoding, width: int) -> Data:

@@ -26,8 +26,6 @@ def carries(labels: Array, label: Any, name: object) -> Array:
 
 def against_the_rest(y: Array, label: Any, name: object) -> Array:
     """+1 for the chosen labels and -1 for the rest; without a `label`, y as it is."""
-    return (
-        y
-        if label is None
-        else np.where(carries(as_vector(y, f"{name}: y"), label, name), 1.0, -1.0)
-    )
+    if label is None:
+        return y
+    return np.where(carries(as_vector(y, f"{name}: y"), label, name), 1.0, -1.0)

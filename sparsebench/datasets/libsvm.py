@@ -56,10 +56,8 @@ def read_dataset(path: Path, options: Options) -> Data:
     """
 
     def build(outline: Outline, pieces: Iterable[Entries]) -> Data:
-        y, (base, width) = (
-            _target(outline, path, options.label),
-            _base_and_width(outline, path, options),
-        )
+        y = _target(outline, path, options.label)
+        base, width = _base_and_width(outline, path, options)
         rows, entries = len(y), int(outline.lengths.sum())
         if 2 * entries < rows * width:
             limits.require_sparse_shape((rows, width), entries, path)
@@ -68,9 +66,8 @@ def read_dataset(path: Path, options: Options) -> Data:
         return Data(_as_dense(outline, pieces, base, width), y, encoding=LibsvmEncoding(base))
 
     stamp = _stamp(path)
-    if (
-        found := _from_cache(path, stamp, build)
-    ) is None and path.stat().st_size >= _CACHED_FROM_BYTES:
+    found = _from_cache(path, stamp, build)
+    if found is None and path.stat().st_size >= _CACHED_FROM_BYTES:
         with contextlib.suppress(OSError):
             _write_cache(path, path, stamp, may_be_dense=True)
         found = _from_cache(path, stamp, build)
@@ -161,8 +158,10 @@ def _as_csr(outline: Outline, pieces: Iterable[Entries], base: int, width: int) 
     bounds, filled = np.append(0, outline.lengths.cumsum()), 0
     values, indices = np.empty(bounds[-1]), np.empty(bounds[-1], np.int32)
     for piece in pieces:
-        place = slice(filled, filled := filled + len(piece.values))
-        values[place], indices[place] = piece.values, piece.indices - base
+        place = slice(filled, filled + len(piece.values))
+        values[place] = piece.values
+        indices[place] = piece.indices - base
+        filled = place.stop
     return sparse.csr_matrix((values, indices, bounds), shape=(len(outline.lengths), width))
 
 

@@ -72,10 +72,8 @@ def _whole_lines(path: Path) -> Iterator[tuple[bytes, float]]:
         # A final CR is held back: its LF may open the next chunk.
         cut = 1 + max(chunk.rfind("\n"), chunk.rfind("\r", 0, -1))
         if cut:
-            yield (
-                "".join([*held, chunk[:cut], "\n" * (chunk[cut - 1] != "\n")]).encode(),
-                share_read,
-            )
+            ending = "" if chunk[cut - 1] == "\n" else "\n"
+            yield "".join([*held, chunk[:cut], ending]).encode(), share_read
             held = []
         held.append(chunk[cut:])
     yield "".join([*held, "\n"]).encode(), 1.0
@@ -102,7 +100,10 @@ def _scan(text: bytes, path: Path, first_line: int) -> tuple[Matrix, Array, Arra
         number = float(text[start:end])
         if not math.isfinite(number):
             raise InputError(f"{path}, line {first_line + line}: a number is too large")
-        (values if slot >= 0 else labels)[max(slot, ~slot)] = number
+        if slot >= 0:
+            values[slot] = number
+        else:
+            labels[~slot] = number
     lines = rows[:n_rows, 0] + np.int64(first_line)
     bounds, label_bounds = (np.append(np.int32(0), rows[:n_rows, k]) for k in (1, 2))
     parts = values[: bounds[-1]].copy(), indices[: bounds[-1]].copy(), bounds

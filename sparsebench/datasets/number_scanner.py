@@ -15,6 +15,8 @@ from sparsebench.kernels.jit import exact_jit
 _PLUS, _MINUS, _ZERO, _E = b"+-0e"
 _LOWER_CASE = 32
 _POWERS = 60
+_EXACT_POWERS = 22  # of ten, that a double holds exactly
+_SPLITTER = 2.0**27 + 1  # Veltkamp's: it cuts a double into two halves whose products are exact
 
 
 @functools.cache
@@ -26,7 +28,7 @@ def powers_of_ten() -> Array:
 
 @exact_jit
 def _halves(a: float) -> tuple[float, float]:
-    spread = 134217729.0 * a
+    spread = _SPLITTER * a
     high = spread - (spread - a)
     return high, a - high
 
@@ -74,7 +76,7 @@ def number(text: Array, at: int, point: int, powers: Array) -> tuple[float, int]
         if at == first:
             return 0.0, start
         exponent += sign * written
-    if digits >= 2**53 or abs(exponent) > 22:
+    if digits >= 2**53 or abs(exponent) > _EXACT_POWERS:
         value = _scale(digits, exponent, cut, powers)
     elif exponent < 0:
         value = digits / powers[_POWERS - exponent, 0]

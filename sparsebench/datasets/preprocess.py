@@ -68,14 +68,15 @@ def _standardized(data: Data) -> tuple[Data, Array]:
     for start in range(0, A.shape[1], width):
         columns = slice(start, start + width)
         block = A[:, columns]
-        block -= (first_row := block[0].copy())  # a constant column becomes exactly zero
-        block -= (rest := block.mean(axis=0))
+        first_row = block[0].copy()
+        block -= first_row  # a constant column becomes exactly zero
+        rest = block.mean(axis=0)
+        block -= rest
         deviations[columns] = column_norms(block) / np.sqrt(len(A))
-        block *= _inverse(deviations[columns])
+        factors = _inverse(deviations[columns])
+        block *= factors
         if test is not None:
-            test.A[:, columns] = (test.A[:, columns] - first_row - rest) * _inverse(
-                deviations[columns]
-            )
+            test.A[:, columns] = (test.A[:, columns] - first_row - rest) * factors
     if data.y is None:
         return replace(data, A=A), deviations
     level = data.y.mean(axis=0)

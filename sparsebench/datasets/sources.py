@@ -28,6 +28,8 @@ from sparsebench.datasets.labels import Label, against_the_rest
 
 BUILTIN = ("breast-cancer", "diabetes", "digits", "iris", "wine")
 
+_DIGESTED_ENTRIES = 2**20  # at a time
+
 
 def read_named(
     request: Request, *, label: Label | None = None, features: Count | None = None
@@ -78,14 +80,18 @@ def read_file(
     return formats.read(request, format, given)
 
 
+def _as_data(made: Any) -> Data:
+    if isinstance(made, Data):
+        return made
+    return Data(*made) if isinstance(made, tuple) else Data(made)
+
+
 def checked(made: Any, has_target: bool | None) -> Data:
     """Validate what a reader or a user's generator returned, and give it the layout solvers get.
 
     With `has_target` None, the data may have a y or not.
     """
-    data = (
-        made if isinstance(made, Data) else Data(*made) if isinstance(made, tuple) else Data(made)
-    )
+    data = _as_data(made)
     if data.named:
         return data
     if has_target is None:
@@ -136,8 +142,8 @@ def fingerprint(data: Data, rounded: bool) -> str:
     if data.test is not None:
         digest.update(fingerprint(data.test, rounded).encode())
     for array in (*arrays, *extras):
-        for start in range(0, len(array), 2**20):
-            block: Any = array[start : start + 2**20]
+        for start in range(0, len(array), _DIGESTED_ENTRIES):
+            block: Any = array[start : start + _DIGESTED_ENTRIES]
             if rounded and block.dtype == np.float64:
                 block = (block.view(np.uint64) + 2**28) >> 29  # to single precision's 23 bits
             digest.update(block)

@@ -88,30 +88,23 @@ def read_targets(table: Table, columns: list[int], declared: list[int], choice: 
     """One column of text gives ±1: the classes that `label` names are +1, or else the later of two."""
     if not columns:
         return Targets(None)
-    found = (
-        factor(table, columns[0], columns[0] in declared)
-        if len(columns) == 1 and choice.takes_text
-        else None
-    )
+    found = None
+    if len(columns) == 1 and choice.takes_text:
+        found = factor(table, columns[0], columns[0] in declared)
     if found is None:
         y = numbers(table, columns)
-        return Targets(
-            against_the_rest(y[:, 0] if len(columns) == 1 else y, choice.label, table.path)
-        )
-    levels, labels = (
-        found.levels,
-        choice.label if isinstance(choice.label, list) else [choice.label],
-    )
+        y = y[:, 0] if len(columns) == 1 else y
+        return Targets(against_the_rest(y, choice.label, table.path))
+    levels = found.levels
     if choice.label is None and len(levels) != 2:
         raise InputError(
             f"{table.path}: the target has {len(levels)} classes ({', '.join(levels[:10])}), not two; "
             f"set some against the rest, as in `label: {levels[0]}`"
         )
-    chosen = (
-        levels[1:]
-        if choice.label is None
-        else [spelled(text_of(label), levels) for label in labels]
-    )
+    chosen = levels[1:]
+    if choice.label is not None:
+        labels = choice.label if isinstance(choice.label, list) else [choice.label]
+        chosen = [spelled(text_of(label), levels) for label in labels]
     for level in set(chosen) - set(levels):
         raise InputError(f"{table.path}: {unknown('label', level, levels)}")
     _LOG.info("%s: y is +1 for %s, and -1 for the rest", table.path, " and ".join(chosen))
@@ -158,11 +151,8 @@ def _features(
         for code, level in enumerate(levels[1:], 1):
             A[:, len(names)] = factors[j].codes == code
             names.append(f"{name}={level}")
-    return (
-        A,
-        names,
-        tuple(np.repeat(range(len(widths)), widths).tolist()) if max(widths) > 1 else (),
-    )
+    groups = np.repeat(range(len(widths)), widths).tolist() if max(widths) > 1 else []
+    return A, names, tuple(groups)
 
 
 def position_of(table: Table, column: Column) -> int:

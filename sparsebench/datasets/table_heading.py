@@ -12,6 +12,7 @@ from sparsebench.core.errors import InputError
 from sparsebench.datasets.table_words import SPACES, is_numeric, is_word
 
 SAMPLE_COLUMNS = 200
+_SURELY_COUNTED = 5  # so many cells that read 0, 1, 2, ... are no data
 _UNIT = re.compile(
     r"[(\[].*|[-–]?|.*[/°%²³^].*|[GMkcmµμunp]?([msglLVAWJNKM]|Hz|Pa|mol|eV|Ohm|Ω)"
     r"|h|min|yr|years?|days?|counts?|a\.u\.|deg|rad|ppm"
@@ -37,9 +38,10 @@ class Heading:
             raise InputError(f"{path}: found no numbers in it")
         self.width = Counter(map(len, with_numbers or rows)).most_common(1)[0][0]
         full = [row for row in with_numbers or rows if len(row) >= self.width]
-        self._typical = full[len(full) // 2 :]
+        self._typical = full[len(full) // 2 :]  # the later rows, which are surely data
         columns = list(zip(*self._typical, strict=False))[: self.width]
-        self._used = sum(map(any, columns))
+        self._used = sum(map(any, columns))  # how many columns are not empty
+        # The positions of the columns that mostly hold numbers, and of the others.
         shown = enumerate(columns[:SAMPLE_COLUMNS])
         self._numeric = [j for j, cells in shown if 2 * sum(map(is_numeric, cells)) >= len(cells)]
         self._worded = [
@@ -70,7 +72,9 @@ class Heading:
             [row[j] for j in self._numeric] if len(row) >= self.width and self._numeric else row
         )
         # The column of row labels that pandas writes has no name.
-        needed = (len(self._numeric) or self._used) - (not row[0] and len(row) == self.width == 2)
+        needed = len(self._numeric) or self._used
+        if not row[0] and len(row) == self.width == 2:
+            needed -= 1
         return sum(map(is_word, over_numbers)) >= min(2, max(needed, 1))
 
     def _is_units(self, row: list[str]) -> bool:
@@ -102,19 +106,17 @@ class Heading:
             return numbers and self._has_values(row)
 
         clean = next((i for i, row in enumerate(rows) if is_clean(row)), len(rows) - 1)
-        headers = (
-            [i for i in range(clean) if self.is_header(rows[i])]
-            if hints.header is not False
-            else []
-        )
+        may_have_header = hints.header is not False
+        headers = [i for i in range(clean) if may_have_header and self.is_header(rows[i])]
         if not self._numeric:  # a row of words that are found nowhere else may still be data
             headers = headers[:1]
         if headers:
             first = headers[-1] + 1
-            first += first < clean and self._is_units(rows[first])
+            if first < clean and self._is_units(rows[first]):
+                first += 1
             return self._names_among(headers, first, hints.names), first
         first = 0
-        while first < clean and hints.header is not False and self.is_text(rows[first]):
+        while first < clean and may_have_header and self.is_text(rows[first]):
             first += 1
         while first < clean and self.is_text(rows[first]) and len(rows[first]) != self.width:
             first += 1
@@ -150,11 +152,12 @@ class Heading:
         if len(numbers) < 2 or not _ascend(numbers):
             return False
         counts = int(numbers[-1]) - int(numbers[0]) == len(numbers) - 1
-        from_zero, is_all_numbers = counts and numbers[0] == "0", len(numbers) == len(row)
+        from_zero = counts and numbers[0] == "0"
+        is_all_numbers = len(numbers) == len(row)
         is_a_level = any(other[-1:] == row[-1:] for other in below)
         if from_zero and (not row[0] or (is_word(row[-1]) and not is_a_level)):
             return True
-        if from_zero and is_all_numbers and len(row) >= 5:
+        if from_zero and is_all_numbers and len(row) >= _SURELY_COUNTED:
             return True
         fractional = [
             not any(cell.lstrip("-").isdecimal() for cell in cells)
@@ -176,10 +179,8 @@ class Heading:
             names = names[:-1]
         if names and len(names) < self.width and any(self._typical[-1][len(names) :]):
             # R gives its row names no heading, and quotes them unless told not to.
-            is_quoted, is_one_short = (
-                last_line.lstrip().startswith('"'),
-                len(names) == self.width - 1,
-            )
+            is_quoted = last_line.lstrip().startswith('"')
+            is_one_short = len(names) == self.width - 1
             labels = [row[0] for row in self.rows[first:]]
             counts = labels[:3] == ["1", "2", "3"]
             if is_one_short and (

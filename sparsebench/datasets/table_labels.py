@@ -22,6 +22,7 @@ _NAMES_A_VARIABLE = re.compile(r"([a-hp-z]|time|day|week|month|year|age|dose)([ 
 _NAMES_A_SUMMARY = re.compile(
     r"(grand )?totals?|sum(me)?|gesamt|mean|mittelwert|average|avg|median|sd|std|st(andar)?d?\.? ?dev.*"
 )
+_LABEL = re.compile(r"#?\d+|\d+[-/:]\d.*|.*[^\W\deE].*")  # a count, a date or time, or a word
 _ROWS_TO_SUSPECT, _ROWS_TO_LOOK_AT = 4, 1000
 _SUMMARY_ROWS = 8  # the last rows, among which one is looked for
 _LOG = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool)
     if not (certain or likely or is_first or (table.has_header and not name)):
         return False
     values = [text_of(cell) for cell in table.frame[column].iloc[:_ROWS_TO_LOOK_AT].tolist()]
-    are_labels = all(re.fullmatch(r"#?\d+|\d+[-/:]\d.*|.*[^\W\deE].*", value) for value in values)
+    are_labels = all(map(_LABEL.fullmatch, values))
     distinct = are_labels and len(set(values)) == len(values)
     worded = distinct and not any(map(is_numeric, values))
     counts = all(value.isdecimal() for value in values) and bool(
@@ -67,9 +68,9 @@ def _labels_rows(table: Table, column: int, is_first: bool, can_be_spared: bool)
         return True
     # R calls the row numbers X when it reads its own file again.
     from_r = table.names[column] == "X" and "Y" not in table.names
-    is_suspect = (counts_rows and (from_r or not _NAMES_A_VARIABLE.fullmatch(name))) or (
-        counts and likely and is_first and can_be_spared and not _NAMES_A_VARIABLE.fullmatch(name)
-    )
+    is_a_variable = _NAMES_A_VARIABLE.fullmatch(name)
+    counts_on = counts and likely and is_first and can_be_spared  # as in a part of a longer table
+    is_suspect = (counts_rows and from_r) or ((counts_rows or counts_on) and not is_a_variable)
     if is_unnamed or (certain and are_labels) or (is_suspect and len(values) >= _ROWS_TO_SUSPECT):
         raise InputError(
             f"{table.path}: column {column + 1} ({', '.join(values[:3])}, ...) "

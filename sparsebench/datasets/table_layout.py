@@ -13,6 +13,9 @@ from sparsebench.datasets.table_words import ERROR_CODE, SPACES, is_numeric, spl
 BLANKS = " \t\r,;|\"'\xa0\x1a"  # a line of nothing else is empty
 
 _SAMPLE_LINES, _FEWEST_LINES, _SAMPLE_CHARACTERS = 100, 10, 20_000
+_TAIL = 50  # characters of a line, or lines of the sample, that show what the data is like
+_EVEN_LINES = 20  # the last ones, which should all have as many cells
+_ENDS_IN_A_NUMBER = re.compile(r"(^|[\s,;|\"])[-+.]?\d[^a-zA-Z]*$")
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
@@ -47,7 +50,9 @@ def find_layout(text: str, path: Path, hints: Hints) -> Layout:
         if below == int(count):  # the first line only counts the rows
             sample = sample[1:]
     with_digits = [line.text for line in sample if re.search(r"\d", line.text)]
-    delimiter = hints.delimiter or _delimiter((with_digits or [line.text for line in sample])[-50:])
+    delimiter = hints.delimiter or _delimiter(
+        (with_digits or [line.text for line in sample])[-_TAIL:]
+    )
     rows = [split(line.text, delimiter) for line in sample]
     heading = Heading(rows, delimiter, path)
     names, first = heading.find(hints)
@@ -76,7 +81,7 @@ def _without(text: str, skip: int | list[int] | None, path: Path) -> str:
             raise InputError(
                 f"{path}: `skip` names line {number}, but the lines are 1 to {len(lines)}"
             )
-        lines[number - (number > 0)] = ""
+        lines[number - 1 if number > 0 else number] = ""
     return "\n".join(lines)
 
 
@@ -107,10 +112,7 @@ def _sample(text: str) -> tuple[list[Line], Line | None]:
         elif _has_content(line.text):
             sample.append(line)
             size += len(line.text)
-            has_numbers = (
-                has_numbers
-                or re.search(r"(^|[\s,;|\"])[-+.]?\d[^a-zA-Z]*$", line.text[-50:]) is not None
-            )
+            has_numbers = has_numbers or bool(_ENDS_IN_A_NUMBER.search(line.text[-_TAIL:]))
         elif _is_comment(line.text) and not has_numbers:
             comment = line
         if len(sample) >= (_FEWEST_LINES if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
@@ -127,7 +129,7 @@ def _delimiter(lines: list[str]) -> str:
         return sum(is_numeric(cell) and " " not in cell for cells in rows for cell in cells)
 
     def is_even(delimiter: str) -> bool:
-        widths = Counter(len(split(line, delimiter)) for line in lines[-20:])
+        widths = Counter(len(split(line, delimiter)) for line in lines[-_EVEN_LINES:])
         return len(widths) == 1
 
     unquoted = [re.sub(r'"[^"]*"', '""', line.strip()) for line in sample]
@@ -141,14 +143,13 @@ def _delimiter(lines: list[str]) -> str:
     # "1,5 2,5" has decimal commas; "1, 5" and "1,5,2" have not.
     spaced = sum(bool(re.search(r"[\d\"] +[-+\"]?\d", line)) for line in sample)
     if 2 * spaced >= len(sample) and numbers(SPACES) >= len(sample):
-        tokens = [cell for line in sample[-20:] for cell in split(line, SPACES)[:-1] or [line]]
+        tokens = [
+            cell for line in sample[-_EVEN_LINES:] for cell in split(line, SPACES)[:-1] or [line]
+        ]
         if not any(cell.endswith(",") or cell.count(",") > 1 for cell in tokens):
             return SPACES
-    return (
-        ","
-        if (any("," in line for line in sample[-1:]) and not numbers(SPACES)) or numbers(",")
-        else SPACES
-    )
+    has_commas = any("," in line for line in sample[-1:])
+    return "," if numbers(",") or (has_commas and not numbers(SPACES)) else SPACES
 
 
 def _end_of_rows(text: str, start: int, heading: Heading) -> int:

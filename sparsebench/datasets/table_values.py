@@ -99,9 +99,8 @@ def factor(table: Table, column: int, is_declared: bool) -> Factor | None:
             return None
         remedy = "; if the column is a factor, list it in `factors:`, or leave it out of `columns:`"
         raise _not_a_number(table, series.index[np.isfinite(values).argmin()], column, remedy)
-    is_absent = np.array([not text or (is_missing(text) and not is_declared) for text in texts])[
-        codes
-    ]
+    are_blank = [not text or (is_missing(text) and not is_declared) for text in texts]
+    is_absent = np.array(are_blank)[codes]
     if is_absent.any():
         shown = texts[codes[is_absent.argmax()]]
         remedy = f"; if {shown!r} is a level, list the column in `factors:`" if shown else ""

@@ -5,24 +5,9 @@ import re
 
 SPACES = " "
 MISSING = {
-    "",
-    "-",
-    "–",
-    "--",
-    "?",
-    ".",
-    "na",
-    "n/a",
-    "n.a.",
-    "nd",
-    "n.d.",
-    "nan",
-    "null",
-    "inf",
-    "-inf",
-    "missing",
-    "bdl",
-}
+    "", "-", "–", "--", "?", ".", "na", "n/a", "n.a.", "nd", "n.d.", "nan", "null", "inf", "-inf",
+    "missing", "bdl",
+}  # fmt: skip
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f’]*([eEdD][-+−]?\d+)?\)?")
 ERROR_CODE = re.compile(r"#(N/?[A-Z]\b|[^\s,;]+[!?]|##+([,;\t]|$))")
 
