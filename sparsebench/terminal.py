@@ -19,6 +19,7 @@ from rich.cells import cell_len
 from sparsebench.core.iterate_log import COMPILING_NOTICE
 from sparsebench.report.table import Number, Table, is_bold, printable, text_of
 from sparsebench.report.tables import FORMATS
+from sparsebench.report.words import counted
 
 _REFRESH_SECONDS = 0.25
 _FIRST_LOG_SECONDS, _LOG_SECONDS = 3.0, 10.0
@@ -82,10 +83,8 @@ def show_tables(
 def _show_whole(table: Table) -> None:
     """A line for each row, for a file or another program. A star stands for bold."""
     rows = [[text_of(e) + "*" * is_bold(e) for e in row] for row in [table.columns, *table.rows]]
-    widths, numeric = (
-        [max(map(cell_len, column)) for column in zip(*rows, strict=True)],
-        table.numeric(),
-    )
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    numeric = table.numeric()
     for row in [rows[0], ["─" * width for width in widths], *rows[1:]]:
         pads = [" " * (width - cell_len(text)) for width, text in zip(widths, row, strict=True)]
         cells = (p + t if right else t + p for p, t, right in zip(pads, row, numeric, strict=True))
@@ -158,9 +157,8 @@ class Progress:
             self._thread.join()
         if error is None:
             computed = self._total - self._reused
-            say(
-                f"{self._total:,} runs: {computed:,} computed, {self._reused:,} reused from the cache"
-            )
+            runs = counted(self._total, "run")
+            say(f"{runs}: {computed:,} computed, {self._reused:,} reused from the cache")
 
     def count(self, finished: int, reused: int, total: int) -> None:
         self._finished, self._reused, self._total = finished, reused, total

@@ -81,13 +81,11 @@ def _sweep(
     worst, live, pulls = 0.0, 0, penalty.scratch
     for t in range(len(order)):
         j, squared = order[t], 0.0
-        diagonal, threshold, here = penalty.diagonal[j], penalty.thresholds[j], j * WIDTH
+        start, stop = j * WIDTH, (j + 1) * WIDTH
+        diagonal, threshold = penalty.diagonal[j], penalty.thresholds[j]
         for bundle in range(len(x)):
-            own, slopes, pull = (
-                x[bundle, here : here + WIDTH],
-                c[bundle, here : here + WIDTH],
-                pulls[bundle],
-            )
+            own, slopes = x[bundle, start:stop], c[bundle, start:stop]
+            pull = pulls[bundle]
             _dots(A, j, image[bundle], pull)
             for lane in range(len(pull)):
                 value = slopes[lane] - pull[lane] + diagonal * own[lane]
@@ -99,7 +97,7 @@ def _sweep(
         )
         moved = 0.0
         for bundle in range(len(x)):
-            own, change, squared = x[bundle, here : here + WIDTH], pulls[bundle], 0.0
+            own, change, squared = x[bundle, start:stop], pulls[bundle], 0.0
             for lane in range(len(change)):
                 new = share * change[lane]
                 change[lane], own[lane] = new - own[lane], new
@@ -117,12 +115,10 @@ def _sweep(
 def _growth(penalty: Tasks, x: Array, last: Array) -> float:
     growth = 0.0
     for j in range(len(penalty.thresholds)):
+        start, stop = j * WIDTH, (j + 1) * WIDTH
         now = before = difference = 0.0
         for bundle in range(len(x)):
-            new, old = (
-                x[bundle, j * WIDTH : (j + 1) * WIDTH],
-                last[bundle, j * WIDTH : (j + 1) * WIDTH],
-            )
+            new, old = x[bundle, start:stop], last[bundle, start:stop]
             for lane in range(len(new)):
                 now, before = now + new[lane] ** 2, before + old[lane] ** 2
                 difference += (new[lane] - old[lane]) * (new[lane] + old[lane])
@@ -133,21 +129,16 @@ def _growth(penalty: Tasks, x: Array, last: Array) -> float:
 
 def _stop_at_zero(penalty: Tasks, A: Columns, x: Array, last: Array, image: Array) -> None:
     for j in range(len(penalty.thresholds)):
+        start, stop = j * WIDTH, (j + 1) * WIDTH
         overlap = 0.0
         for bundle in range(len(x)):
-            new, old = (
-                x[bundle, j * WIDTH : (j + 1) * WIDTH],
-                last[bundle, j * WIDTH : (j + 1) * WIDTH],
-            )
+            new, old = x[bundle, start:stop], last[bundle, start:stop]
             for lane in range(len(new)):
                 overlap += new[lane] * old[lane]
         if overlap <= 0 or not penalty.signed:
             for bundle in range(len(x)):
-                own, change, stops = (
-                    x[bundle, j * WIDTH : (j + 1) * WIDTH],
-                    penalty.scratch[0],
-                    False,
-                )
+                own, change = x[bundle, start:stop], penalty.scratch[0]
+                stops = False
                 for lane in range(len(own)):
                     change[lane] = -own[lane] if overlap <= 0 or own[lane] < 0 else 0.0
                     own[lane] += change[lane]

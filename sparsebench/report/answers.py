@@ -74,15 +74,13 @@ def _chosen_features(run: Run) -> Iterator[list[object]]:
 def _estimates(run: Run) -> Iterator[list[object]]:
     for key, value in run.values.items():
         if key.startswith("fit."):
-            error = run.values.get(f"stderr.{key[4:]}")
+            name = key.removeprefix("fit.")
+            error = run.values.get(f"stderr.{name}")
             # Enough digits to show the standard error's first three.
             digits = math.ceil(math.log10(abs(value) / error)) + 3 if value and error else 10
             estimate = Number(f"{value:.{min(max(digits, 7), 15)}g}", value)
-            yield [
-                key[4:],
-                estimate,
-                Number("fixed", 0.0) if error == 0 and run.values.get("chi2") else number(error),
-            ]
+            is_fixed = error == 0 and run.values.get("chi2")  # an exact fit has no errors either
+            yield [name, estimate, Number("fixed", 0.0) if is_fixed else number(error)]
 
 
 def _goodness(run: Run) -> list[Number]:
@@ -103,7 +101,8 @@ def _correlations(run: Run) -> Iterator[list[object]]:
 
 def _vector(values: Array, style: str) -> str:
     shown = [format(value, style) for value in values[:_MOST_COMPONENTS]]
-    return f"({', '.join(shown + ['…'] * (len(values) > _MOST_COMPONENTS))})"
+    rest = ", …" if len(values) > _MOST_COMPONENTS else ""
+    return f"({', '.join(shown)}{rest})"
 
 
 class Ellipsoid(NamedTuple):

@@ -171,10 +171,11 @@ class Collection:
         cells: dict[tuple[str, str], Cell] = {}
         for run in results.runs:
             key, label = cell_key(run), series_label(run)
-            cell = cells.get(key) or cells.setdefault(key, Cell(run.dataset, run.point))
-            (cell.series.get(label) or cell.series.setdefault(label, Series(label))).runs.append(
-                run
-            )
+            if key not in cells:
+                cells[key] = Cell(run.dataset, run.point)
+            if label not in cells[key].series:
+                cells[key].series[label] = Series(label)
+            cells[key].series[label].runs.append(run)
         return list(cells.values())
 
     def _merged(self) -> list[Cell]:
@@ -253,8 +254,12 @@ class Collection:
         """What every table and figure of times must say."""
         problems = (results.config["problem"] for results in self.folders)
         is_untimed = any(isinstance(p, dict) and not p["time_setup"] for p in problems)
-        doubts = [_NOT_CERTIFIED] * (not self.is_certified) + [_MAY_BE_FAR] * self.is_unsettled
-        return doubts + [_SETUP_NOT_TIMED] * is_untimed
+        applies = {
+            _NOT_CERTIFIED: not self.is_certified,
+            _MAY_BE_FAR: self.is_unsettled,
+            _SETUP_NOT_TIMED: is_untimed,
+        }
+        return [caveat for caveat in applies if applies[caveat]]
 
     def first_series(self) -> dict[str, Series]:
         found: dict[str, Series] = {}
@@ -276,7 +281,8 @@ class Collection:
         for label in self.labels:
             each = [cell.series[label] for cell in self.cells if label in cell.series]
             is_named = label in self.look.labels  # then the user's words stand alone
-            notes = ["restarts"] * (not is_named and any(series.restarted for series in each))
+            is_restarted = any(series.restarted for series in each)
+            notes = ["restarts"] if is_restarted and not is_named else []
             for status, count in Counter(series.worst.status for series in each).items():
                 if status in (*FAILURES, "skipped"):
                     notes.append(status if count == len(each) else f"{status} in {count:,}")

@@ -96,7 +96,9 @@ def _chosen_names(view: Collection, asked: list[str]) -> tuple[list[str], bool]:
         except InputError as error:  # such as a metric that no run gave
             _LOG.warning("plots: %s", error)
     is_merged = len(view.folders) > 1 and len(view.cells) > 1
-    return names + ["profile"] * (is_merged and "profile" in view.kind.figures), True
+    if is_merged and "profile" in view.kind.figures:
+        names.append("profile")
+    return names, True
 
 
 def draw(

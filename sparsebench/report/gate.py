@@ -24,14 +24,21 @@ from sparsebench.report.collection import (
     series_label,
 )
 from sparsebench.report.table import Table, duration
+from sparsebench.report.words import counted
 from sparsebench.store.results import Results, Run
 
-_SEVERITY = {"converged": 0, "budget": 1, "stalled": 1, "skipped": 2}  # failures are 3
+_CONVERGED, _ENDED_SHORT, _SKIPPED, _FAILED = range(4)  # each is worse than the one before
+_SEVERITY = {
+    "converged": _CONVERGED,
+    "budget": _ENDED_SHORT,
+    "stalled": _ENDED_SHORT,
+    "skipped": _SKIPPED,
+}
 _ROUNDING = 1.05  # a curve that passes just above a target, on another BLAS, still meets it
 _WORSE_ACCURACY = 2.0
 _NOISE_FLOOR = 1e-12
 _FALSE_ALARMS = 0.01  # for all of an experiment's metrics together
-_LEAST_CHANGE = 1e-6
+_LEAST_CHANGE, _LEAST_RELATIVE_CHANGE = 1e-6, 1e-3  # of a metric's mean
 _LEAST_REPEATS = 3
 _LEAST_TRIALS = 10  # for a t-test
 _WELL_WITHIN = 0.25  # of the time limit; machines differ by less than this factor
@@ -59,17 +66,39 @@ class Verdict(NamedTuple):
 
 
 def judge(candidates: list[Results], baseline: Results, rules: Rules) -> Verdict:
-    if other := {results.problem for results in candidates} - {baseline.problem}:
-        raise InputError(f"the baseline is a {baseline.problem} experiment, not {other.pop()}")
     before = Collection([baseline])
-    found: dict[tuple[object, str], list[Series]] = {}
+    _require_comparable(candidates, before, rules)
+    found: dict[tuple[object, str], list[tuple[Series, Cell]]] = {}
     for results in candidates:
         for cell in Collection([results]).cells:
             for label, series in cell.series.items():
-                found.setdefault((cell_key(series.runs[0]), label), []).append(series)
-    if not {run.dataset for results in candidates for run in results.runs} & {
-        c.dataset for c in before.cells
-    }:
+                found.setdefault((cell_key(series.runs[0]), label), []).append((series, cell))
+    curves = sum(len(cell.series) for cell in before.cells)
+    tests = max(curves * len(before.trial_metrics), 1)
+    regressions, timed = [], 0
+    for cell in before.cells:
+        for label, old in cell.series.items():
+            counterparts = found.get((cell_key(old.runs[0]), label), [])
+            if not counterparts:
+                regressions.append(Regression(cell, old, None, ["missing from the results"]))
+            for new, new_cell in counterparts:
+                new = _measured_like(new, old, cell)
+                changes = list(_changes(old, new, rules))
+                changes += _worse_metrics(old, new, before.trial_metrics, rules, tests)
+                slower = _time_change(old, cell, new, new_cell, rules)
+                timed += slower is not None
+                if slower:
+                    changes.append(slower)
+                if changes:
+                    regressions.append(Regression(cell, old, new, changes))
+    return Verdict(regressions, curves, timed, before.caveats)
+
+
+def _require_comparable(candidates: list[Results], before: Collection, rules: Rules) -> None:
+    if other := {results.problem for results in candidates} - {before.problem}:
+        raise InputError(f"the baseline is a {before.problem} experiment, not {other.pop()}")
+    datasets = {run.dataset for results in candidates for run in results.runs}
+    if datasets.isdisjoint(cell.dataset for cell in before.cells):
         raise InputError(
             "the results and the baseline are on different data: they share no dataset"
         )
@@ -77,40 +106,26 @@ def judge(candidates: list[Results], baseline: Results, rules: Rules) -> Verdict
         raise InputError(
             f"--time-reference: {unknown('solver', rules.time_reference, before.labels)}"
         )
-    tests = max(sum(len(cell.series) for cell in before.cells) * len(before.trial_metrics), 1)
-    regressions, timed = [], 0
-    for cell in before.cells:
-        for label, old in cell.series.items():
-            key = cell_key(old.runs[0])
-            if (key, label) not in found:
-                regressions.append(Regression(cell, old, None, ["missing from the results"]))
-            for new in found.get((key, label), []):
-                new = _measured_like(new, old, cell)
-                changes = list(_changes(old, new, rules))
-                changes += _worse_metrics(old, new, before.trial_metrics, rules, tests)
-                if rules.time_reference not in (None, label):
-                    peers = found.get((key, rules.time_reference or ""), [])
-                    reference = next(
-                        (s for s in peers if s.runs[0].results is new.runs[0].results), None
-                    )
-                    old_reference = cell.series.get(rules.time_reference or "")
-                    if old_reference and reference:
-                        reference = _measured_like(reference, old_reference, cell)
-                        slower = _slower(old, old_reference, new, reference, rules)
-                        timed += slower is not None
-                        changes += [slower] if slower else []
-                if changes:
-                    regressions.append(Regression(cell, old, new, changes))
-    return Verdict(
-        regressions, sum(len(cell.series) for cell in before.cells), timed, before.caveats
-    )
+
+
+def _time_change(old: Series, cell: Cell, new: Series, new_cell: Cell, rules: Rules) -> str | None:
+    """`_slower`, if both cells have a reference solver other than this one."""
+    name = rules.time_reference
+    if name is None or name == old.label or name not in cell.series or name not in new_cell.series:
+        return None
+    reference = _measured_like(new_cell.series[name], cell.series[name], cell)
+    return _slower(old, cell.series[name], new, reference, rules)
+
+
+def _severity(run: Run) -> int:
+    return _SEVERITY.get(run.status, _FAILED)
 
 
 def _furthest(series: Series) -> dict[int, Run]:
     """A run for each trial. Repeats differ only if one failed, or if the clock cut them short."""
 
     def badness(run: Run) -> tuple[int, float, int]:
-        return _SEVERITY.get(run.status, 3) == 3, run.values.get("iteration", 0), -run.repeat
+        return _severity(run) == _FAILED, run.values.get("iteration", 0), -run.repeat
 
     return {run.trial: run for run in sorted(series.runs, key=badness)}
 
@@ -151,7 +166,7 @@ def _time_used(run: Run) -> float:
 
 def _met_the_old_rule(before: Run, after: Run) -> bool:
     """Release 0.1 called a run converged sooner. Getting as far as that is no regression."""
-    if before.results.rules == after.results.rules or _SEVERITY.get(after.status) != 1:
+    if before.results.rules == after.results.rules or _severity(after) != _ENDED_SHORT:
         return False
     stop, objective = before.results.config["stop"], before.values["objective"]
     slack = max(stop["tol"], stop["suboptimality"] or 0.0) * before.values.get("scale", objective)
@@ -167,7 +182,7 @@ def _counts_alike(before: Run, after: Run) -> bool:
 
 
 def _worse_status(before: Run, after: Run, rules: Rules) -> str:
-    if _SEVERITY.get(after.status, 3) <= _SEVERITY.get(before.status, 3):
+    if _severity(after) <= _severity(before):
         return ""
     if _met_the_old_rule(before, after):
         return ""
@@ -218,11 +233,8 @@ def _worse_accuracy(before: Run, after: Run, rules: Rules) -> str:
     # How far below its tolerance a run happens to land is chance.
     stop = before.results.config["stop"]
     floor = max(stop["tol"], stop["suboptimality"] or 0.0, _NOISE_FLOOR)
-    return (
-        f"final suboptimality {old:.1e} → {new:.1e}"
-        if new > _WORSE_ACCURACY * max(old, floor)
-        else ""
-    )
+    is_worse = new > _WORSE_ACCURACY * max(old, floor)
+    return f"final suboptimality {old:.1e} → {new:.1e}" if is_worse else ""
 
 
 def _worse_metrics(
@@ -237,7 +249,7 @@ def _worse_metrics(
         # The draws are the same, so a large change is real whatever a test says. A test can only
         # add the small but steady ones.
         threshold = min(rules.margin * mean, margin if len(shifts) >= _LEAST_TRIALS else math.inf)
-        if change > max(threshold, _LEAST_CHANGE, 1e-3 * mean):
+        if change > max(threshold, _LEAST_CHANGE, _LEAST_RELATIVE_CHANGE * mean):
             yield f"mean {metric} {mean:.3g} → {mean + change:.3g} ({change:+.2g} over {len(shifts)} trials)"
 
 
@@ -279,16 +291,16 @@ def regression_table(verdict: Verdict, candidates: list[Results], rules: Rules) 
         for change in found.changes
     ]
     title = (
-        f"{len(regressions)} of {curves} curves regressed"
+        f"{len(regressions)} of {counted(curves, 'curve')} regressed"
         if rows
-        else f"No regression in {curves} curves"
+        else f"No regression in {counted(curves, 'curve')}"
     )
     title += f"; time was gated for {timed}" if timed else "; time was not gated"
     notes = []
     if rules.time_reference is None:
         notes.append("`--time-reference SOLVER` gates time too.")
     if cut := sum(run.reason == OUT_OF_TIME for results in candidates for run in results.runs):
-        notes.append(f"{cut} runs reached stop.seconds, and were judged as far as they got.")
+        notes.append(f"stop.seconds ended {counted(cut, 'run')}, each judged as far as it got.")
     return Table(
         "regressions", title, ["cell", "solver", "change"], rows, " ".join(notes), caveats=caveats
     )

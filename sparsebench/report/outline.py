@@ -4,6 +4,7 @@ from sparsebench.config import plan
 from sparsebench.config.specs import Experiment
 from sparsebench.config.text import describe_values
 from sparsebench.report.table import Table
+from sparsebench.report.words import counted
 
 
 def outline(experiment: Experiment, only: list[str]) -> Table:
@@ -24,10 +25,10 @@ def outline(experiment: Experiment, only: list[str]) -> Table:
     ]
     budget = experiment.budget
     note = (
-        f"{experiment.trials:,} trials × {experiment.repeats:,} repeats on {experiment.threads} "
-        f"threads; each run stops at tol {experiment.tol:g}, {budget.seconds:g} s or "
-        f"{budget.iterations:,} iterations."
+        f"{counted(experiment.trials, 'trial')} × {counted(experiment.repeats, 'repeat')} on "
+        f"{counted(experiment.threads, 'thread')}; each run stops at tol {experiment.tol:g}, "
+        f"{budget.seconds:g} s or {counted(budget.iterations, 'iteration')}."
     )
     runs = len(rows) * experiment.trials * experiment.repeats
-    title = f"Plan: {runs:,} runs of the {experiment.kind.name} problem"
+    title = f"Plan: {counted(runs, 'run')} of the {experiment.kind.name} problem"
     return Table("plan", title, ["dataset", "parameters", "solver", "options", "runs"], rows, note)

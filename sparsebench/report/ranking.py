@@ -1,6 +1,7 @@
 """Rank solvers by their time to each target, within a cell and across cells."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def ranking(collection: Collection) -> Table:
     restarted: dict[str, None] = {}
     for cell in collection.cells:
         for rank, series in enumerate(sorted(cell.series.values(), key=order), 1):
-            ranked = not order(series)[0] and order(series)[-1] < math.inf
+            ranked = _ranked_time(series, targets[0]) < math.inf
             finals = [
                 run.values["suboptimality"] for run in series.runs if "suboptimality" in run.values
             ]
@@ -103,7 +104,7 @@ def overall(collection: Collection) -> Table:
         f"Geometric means shifted by {duration(SHIFT_SECONDS)}, over the cells a solver ran in; "
         "a target not reached counts as the time limit."
     )
-    rows: list[list[object]] = [[label] for label in collection.labels]
+    rows: list[list[Any]] = [[label] for label in collection.labels]
     limit = max(results.config["stop"]["seconds"] for results in collection.folders)
     for target in collection.targets:
         for row, times in zip(rows, time_matrix(collection, target), strict=True):
@@ -113,7 +114,8 @@ def overall(collection: Collection) -> Table:
             mean = float(np.exp(np.log(charged + SHIFT_SECONDS).mean()) - SHIFT_SECONDS)
             row.append(Number(f"{solved}/{len(tried)}", solved / len(tried)))
             row.append(Number(duration(mean), mean) if solved else Number("not reached", math.inf))
-    rows.sort(key=lambda row: [entry.value for entry in row[-1:0:-2]])  # type: ignore[attr-defined]
+    # By the mean times, which are every other entry, from the tightest target's back.
+    rows.sort(key=lambda row: [entry.value for entry in row[-1:0:-2]])
     title = f"Across {counted(len(collection.cells), 'cell')}"
     return Table("overall", title, columns, rows, note, caveats=collection.caveats)
 
@@ -156,13 +158,14 @@ def _pivot_entry(series: Series, fastest: Series, target: float) -> Number:
 
 def optima(collection: Collection) -> Table:
     """Of each cell's first trial."""
-    names = ["lambda"] * any("lambda" in cell.sample.values for cell in collection.cells)
-    table = collection.table("optima", "Reference optima", ["λ"] * len(names) + ["optimum", "gap"])
+    has_lam = any("lambda" in cell.sample.values for cell in collection.cells)
+    columns = ["λ", "optimum", "gap"] if has_lam else ["optimum", "gap"]
+    table = collection.table("optima", "Reference optima", columns)
     for cell in collection.cells:
-        if "optimum" in (values := (run := cell.sample).values):
-            gap = number(values["optimum_gap"] if run.is_certified else None, ".1e")
-            lams = [number(values.get(name), ".9g") for name in names]
-            table.rows.append(
-                [*collection.identify(cell), *lams, number(values["optimum"], ".12g"), gap]
-            )
+        run = cell.sample
+        if "optimum" in run.values:
+            lams = [number(run.values.get("lambda"), ".9g")] if has_lam else []
+            optimum = number(run.values["optimum"], ".12g")
+            gap = number(run.values["optimum_gap"] if run.is_certified else None, ".1e")
+            table.rows.append([*collection.identify(cell), *lams, optimum, gap])
     return table

@@ -93,7 +93,7 @@ def _new_labels(collection: Collection, look: Look, aliases: dict[str, set[str]]
 def _chosen_cells(collection: Collection, wanted: dict[str, Any]) -> list[Cell]:
     cells = collection.cells
     short = {key.rpartition(".")[2]: key for key in collection.keys}
-    # Sorting is stable, so the first key is applied last, and decides the order most.
+    # Each key keeps the order of ties, so the first key is applied last, and decides the order most.
     for name, given in reversed(wanted.items()):
         key = one_of("key of a cell", short.get(name, name), ["dataset", *collection.keys])
         values = given if isinstance(given, list) else [given]
@@ -101,10 +101,11 @@ def _chosen_cells(collection: Collection, wanted: dict[str, Any]) -> list[Cell]:
         for value in values:
             if _place(value, known) is None:
                 raise InputError(unknown(f"{key} of a cell", value, map(describe_value, known)))
-        places = [(_place(_value_in(cell, key), values), cell) for cell in cells]
-        cells = [
-            c for _, c in sorted((p for p in places if p[0] is not None), key=lambda p: p[0] or 0)
-        ]
+        by_place: list[list[Cell]] = [[] for _ in values]
+        for cell in cells:
+            if (place := _place(_value_in(cell, key), values)) is not None:
+                by_place[place].append(cell)
+        cells = [cell for alike in by_place for cell in alike]
     return cells
 
 

@@ -89,8 +89,9 @@ def _by_trials(collection: Collection) -> str:
         return "No solver gave an answer"
     if len(working) == 1:
         least = min(trials.mean_of(series, metric) for series in _each(collection))
-        alone = ", the only solver that gave answers," * (len(collection.labels) > 1)
-        return f"The {'least ' * (cells > 1)}{what} of {working.pop()}{alone} was {least:.3g}"
+        alone = ", the only solver that gave answers," if len(collection.labels) > 1 else ""
+        what = f"least {what}" if cells > 1 else what
+        return f"The {what} of {working.pop()}{alone} was {least:.3g}"
     best = [trials.best_in(cell, metric) for cell in collection.cells]
     wins = Counter(labels[0] for labels in best if len(labels) == 1).most_common()
     if not wins:

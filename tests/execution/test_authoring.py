@@ -45,7 +45,7 @@ def test_debug_shows_the_traceback_of_an_error_that_looks_like_bad_input(here):
     debugged = subprocess.run([*COMMAND, "run", "c.yaml", "--debug"], capture_output=True)
     assert b"Traceback" in debugged.stderr and b"s.py" in debugged.stderr
     planned = cli("run", "c.yaml", "--dry-run", "--only", "ista").stdout
-    assert "Plan: 1 runs" in planned and "s.py" not in planned
+    assert "Plan: 1 run of" in planned and "s.py" not in planned
 
 
 def test_logged_quantities_are_stored_and_drawn(run, here):

@@ -53,7 +53,10 @@ def default_figures(collection: Collection) -> list[str]:
     if "convergence" not in names:
         return names
     is_sweep = max(sweep_lengths(collection).values(), default=0) >= _LEAST_SWEPT
-    names += ["measured"] * bool(collection.metrics) + ["history"] * spans_commits(collection)
+    if collection.metrics:
+        names.append("measured")
+    if spans_commits(collection):
+        names.append("history")
     left_out = {"scaling"} if not is_sweep else set()
     if len(collection.cells) < (_LEAST_PROFILED if len(collection.folders) == 1 else 2):
         left_out.add("profile")

@@ -21,6 +21,8 @@ from sparsebench.report.look import Look
 _CIRCLE = np.exp(2j * np.pi * np.linspace(0, 1, 241)).view(float).reshape(-1, 2)
 _FADED = "#c4c4c4"
 _MOST_FRAMES = 40
+_FRAME_MS, _LAST_FRAME_MS = 250, 2500
+_LARGE_CORE = 99  # points; from here they get smaller dots, and a logarithmic axis
 _PROGRESS = {"eps_plus": "ε₊", "core": "core-set size", "remaining": "points passing elimination"}
 
 
@@ -63,7 +65,7 @@ def ellipse(collection: Collection) -> Pages:
             *points[core].T,
             "o",
             color=VERMILION,
-            markersize=4 if core.sum() < 99 else 2,
+            markersize=4 if core.sum() < _LARGE_CORE else 2,
             gid="core set",
         )
         axes.plot(*_outline(plane @ center, root @ plane.T).T, color=BLACK, gid="ellipsoid")
@@ -88,7 +90,7 @@ def progress(collection: Collection) -> Pages:
     def panel(axes: Any, item: tuple[Cell, str]) -> None:
         cell, column = item
         counts_few = column == "core" and all(
-            s.runs[0].values.get("core", 0) < 99 for s in cell.series.values()
+            s.runs[0].values.get("core", 0) < _LARGE_CORE for s in cell.series.values()
         )
         axes.set(yscale="linear" if counts_few else "log", title=text(collection.title_of(cell)))
         for label, series in cell.series.items():
@@ -135,11 +137,8 @@ def _states(points: Array, iterates: Array) -> Iterator[tuple[Array, Array, Arra
 
 def _animate(title: str, series: Series) -> bytes:
     run = series.runs[0]
-    points, iterates, trace = (
-        np.asarray(run.exhibit("points")),
-        np.asarray(run.exhibit("iterates")),
-        run.trace,
-    )
+    points, iterates = np.asarray(run.exhibit("points")), np.asarray(run.exhibit("iterates"))
+    trace = run.trace
     states = list(_states(points, iterates))
     figure = Figure((5, 5), dpi=90, layout="constrained")
     canvas, axes = FigureCanvasAgg(figure), figure.subplots()
@@ -172,6 +171,10 @@ def _animate(title: str, series: Series) -> bytes:
         for artist in (*layers, caption):
             axes.draw_artist(artist)
         frames.append(Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]))  # type: ignore[no-untyped-call]
+    return _as_gif(frames)
+
+
+def _as_gif(frames: list[Image.Image]) -> bytes:
     # One palette for all frames is quicker than one each, and does not flicker.
     sample = Image.fromarray(np.vstack([np.asarray(frames[i]) for i in (0, -1)])).quantize(
         64, Image.Quantize.FASTOCTREE
@@ -183,7 +186,7 @@ def _animate(title: str, series: Series) -> bytes:
         "GIF",
         save_all=True,
         append_images=rest,
-        duration=[250] * len(rest) + [2500],
+        duration=[_FRAME_MS] * len(rest) + [_LAST_FRAME_MS],
         loop=0,
         optimize=False,
     )

@@ -36,9 +36,8 @@ _MOST_NAMES, _LONGEST_NAME = 30, 24
 def _name_stems(axes: Any, sizes: Array, names: list[str]) -> None:
     """The largest come first, and a name that would touch one already there is left out."""
     named: list[int] = []
-    for j in np.argsort(-sizes, kind="stable")[
-        : min(np.count_nonzero(sizes), _MOST_STEMS)
-    ].tolist():
+    count = min(np.count_nonzero(sizes), _MOST_STEMS)
+    for j in np.argsort(-sizes, kind="stable")[:count].tolist():
         if all(abs(j - other) >= len(sizes) / _MOST_NAMES for other in named):
             named.append(j)
     labels = [

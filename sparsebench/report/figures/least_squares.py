@@ -11,7 +11,9 @@ from sparsebench.report.collection import Cell, Collection, Series
 from sparsebench.report.figures.layout import Pages, finish, panels
 from sparsebench.report.figures.palette import BLACK, GREY, VERMILION, line_styles
 from sparsebench.report.figures.style import Page, text
+from sparsebench.report.words import counted
 
+_MOST_CELLS = 48  # more would not fit on the pages
 _MOST_CIRCLES = 25
 _MOST_ERROR_BARS = 500
 _DOWN_WEIGHTED = 0.5
@@ -63,22 +65,18 @@ def _circles(collection: Collection, with_steps: bool) -> Pages:
         dots = {"marker": "o", "linestyle": "", "color": BLACK, "markersize": size}
         _mark_points(axes, points[:, 0], points[:, 1], run.exhibit("weights"), "points", dots)
         # The whole circle, unless the points would shrink to a speck beside it.
-        middle, reach = (
-            (points.min(axis=0) + points.max(axis=0)) / 2,
-            0.7 * np.ptp(points, axis=0).max(),
-        )
+        middle = (points.min(axis=0) + points.max(axis=0)) / 2
+        reach = 0.7 * np.ptp(points, axis=0).max()
         shown = start if run.status in FAILURES else last
         if abs(shown[2]) < 4 * reach:
-            middle, reach = (
-                shown[:2],
-                max(1.35 * abs(shown[2]), 1.1 * np.abs(points - shown[:2]).max()),
-            )
+            middle = shown[:2]
+            reach = max(1.35 * abs(shown[2]), 1.1 * np.abs(points - middle).max())
         # The limits give way to the aspect, since a panel that did would push its title off the page.
         axes.dataLim.set_points(np.array([middle - reach, middle + reach]))
         axes.margins(0)
         axes.set_aspect("equal", adjustable="datalim")
         steps = int(run.values["iteration"])
-        outcome = f"{run.status} after {steps:,} iteration{'s' * (steps != 1)}"
+        outcome = f"{run.status} after {counted(steps, 'iteration')}"
         if not with_steps and run.status == "converged":
             outcome = f"centre ({last[0]:.6g}, {last[1]:.6g}), radius {abs(last[2]):.6g}"
         title = text(f"{collection.name_of(series.label)} on {collection.title_of(cell)}")
@@ -86,7 +84,7 @@ def _circles(collection: Collection, with_steps: bool) -> Pages:
 
     items = [
         (cell, series)
-        for cell in collection.cells[:48]
+        for cell in collection.cells[:_MOST_CELLS]
         for series in cell.series.values()
         if series.runs[0].exhibit("iterates") is not None
         and series.runs[0].exhibit("points") is not None

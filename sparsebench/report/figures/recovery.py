@@ -20,6 +20,9 @@ from sparsebench.report.trials import mean_and_margin, metrics_of
 from sparsebench.report.words import axis_label, name_of, setting
 
 RECOVERED = 1e-4  # an `l2_error` up to this is exact recovery
+_MOST_PATHS = 2000
+_LOG_FROM_RATIO = 50  # of a key's greatest value to its least
+_FEW_CELLS = 3  # whose solutions are drawn unasked
 
 
 def _band(axes: Any, line: Line, metric: str, name: str, look: dict[str, Any]) -> None:
@@ -48,7 +51,7 @@ def metrics(collection: Collection) -> Pages:
         values = [x for line in lines.values() for x, _ in line]
         if key is None:
             axes.set(xticks=[], xlim=(-1, len(lines)))
-        elif min(values) > 0 and max(values) > 50 * min(values):
+        elif min(values) > 0 and max(values) > _LOG_FROM_RATIO * min(values):
             axes.set_xscale("log")
         elif all(isinstance(value, int) for value in values):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -117,7 +120,7 @@ def stems(collection: Collection) -> Pages:
         ):
             series = line[place][1]
             items.append((f"{title}: {word} λ = {series.runs[0].values['lambda']:.3g}", series))
-    if not items and (len(collection.cells) <= 3 or collection.folders[0].config["plots"]):
+    if not items and (len(collection.cells) <= _FEW_CELLS or collection.folders[0].config["plots"]):
         items = [
             (f"{collection.name_of(s.label)} on {collection.title_of(c)}", s)
             for c in collection.cells
@@ -152,13 +155,11 @@ def lambda_path(collection: Collection) -> Pages:
     def panel(axes: Any, item: tuple[str, Line]) -> None:
         title, line = item
         runs = [series.runs[0] for _, series in line if series.runs[0].solution is not None]
-        lams, path = (
-            [run.values["lambda"] for run in runs],
-            np.array([run.solution for run in runs]),
-        )
+        lams = [run.values["lambda"] for run in runs]
+        path = np.array([run.solution for run in runs])
         truth = runs[0].exhibit("truth")
         true = np.zeros(path.shape[1], bool) if truth is None else truth != 0
-        others = np.flatnonzero(~true & path.any(axis=0))[:2000]
+        others = np.flatnonzero(~true & path.any(axis=0))[:_MOST_PATHS]
         axes.plot(lams, path[:, others], color=GREY, linewidth=0.6, gid="zero in the truth")
         axes.plot(lams, path[:, true], color=BLUE, gid="non-zero in the truth")
         axes.set(xscale="log", xlabel="λ", ylabel="coefficient", title=text(title))

@@ -19,6 +19,7 @@ from sparsebench.report.words import axis_label
 _COSTS = "time", "iterations", "memory"
 _LOG_FROM_RATIO = 8  # of the greatest value to the least
 _MOST_TICKS, _MOST_COMMITS_NAMED = 6, 12
+_MOST_MARKERS = 40
 _ABOVE = 0.97  # where misses are marked, in the panel's height
 _HEADROOM = 0.2
 _MISSES_APART = 0.035
@@ -39,9 +40,8 @@ def _costs(series: Series, cost: str, target: float) -> list[float]:
 
 def _cost_label(collection: Collection, cost: str) -> str:
     goal = "" if collection.trial_metrics else f" to {target_name(collection.targets[-1])}"
-    return {"time": f"time{goal} (s)", "iterations": f"iterations{goal}"}.get(
-        cost, "added memory (MB)"
-    )
+    labels = f"time{goal} (s)", f"iterations{goal}", "added memory (MB)"
+    return labels[_COSTS.index(cost)]
 
 
 def _draw_costs(
@@ -50,7 +50,7 @@ def _draw_costs(
     """The median in a band from least to greatest. A miss is a cross along the top."""
     middle, least, greatest = (np.array([f(c) for c in costs]) for f in (median, min, max))
     is_missed = np.isinf(middle)
-    thinned = {**style, "markevery": 1 + len(x) // 40}
+    thinned = {**style, "markevery": 1 + len(x) // _MOST_MARKERS}
     axes.plot(x, np.where(is_missed, np.nan, middle), gid=name, **thinned)
     band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
     if (greatest > least).any():
@@ -132,7 +132,8 @@ def scaling(collection: Collection) -> Pages:
             # A solver that does not have this key is a level to compare with.
             points = [(x, line[0][1]) for x in values] if line[0][0] is None else line
             costs = [_costs(series, cost, target) for _, series in points]
-            name += " (skipped)" * (line[0][1].label not in taking_part)
+            if line[0][1].label not in taking_part:
+                name += " (skipped)"
             _draw_costs(axes, [x for x, _ in points], costs, name, rank, styles[line[0][1].label])
         _scale_key(axes, values)
         _scale_costs(axes, everywhere)
