@@ -14,7 +14,8 @@ from sparsebench.core.errors import Skip
 from sparsebench.datasets.files import cache_folder
 from sparsebench.execution.boot import OLDEST_PYTHON
 
-_ALWAYS = "numpy", "scipy", "numba"  # what the problems need, at whatever versions the rest allow
+# What the problems need, at whatever versions the rest allow.
+_ALWAYS = "numpy", "scipy", "numba>=0.62"
 _PROBE = f"import sys, numpy; sys.exit(sys.version_info < {OLDEST_PYTHON})"
 _INTERPRETER = Path("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 

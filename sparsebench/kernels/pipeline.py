@@ -15,6 +15,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -51,6 +52,14 @@ class _Optimised(JITCodeLibrary):  # type: ignore[misc]
     def finalize(self) -> None:
         self._linking_libraries = _callees(self, [])[::-1]  # a callee links only after its callers
         super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        # Variables go into registers first. LLVM otherwise sees too late that an index from `range`
+        # is never negative, and leaves loops such as the logistic loss's unvectorised.
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
+        super()._optimize_final_module()
 
 
 def _callees(library: Any, found: list[Any]) -> list[Any]:

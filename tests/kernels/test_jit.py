@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from llvmlite import binding
 
 import sparsebench as sb
 from sparsebench.kernels import fortran
@@ -128,3 +129,20 @@ def test_a_plain_lasso_compiles_neither_groups_nor_the_logistic_loss():
     used = {module.rpartition(".")[2] for module in output.split()}
     assert "select" in used
     assert not used & {"block_descent", "task_descent", "logistic", "logistic_path"}
+
+
+LOOPS_OF_THE_LOGISTIC_LOSS = """
+import numpy as np
+from sparsebench.kernels.logistic import evaluate
+
+evaluate(np.ones(9), None, np.ones(9), 0.0, np.empty((3, 9)))
+print(*evaluate.inspect_llvm().values())
+"""
+
+
+@pytest.mark.skipif(not binding.get_host_cpu_features().get("avx2"), reason="needs wide vectors")
+def test_both_loops_of_the_logistic_loss_vectorise(here):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(here)}
+    command = [sys.executable, "-c", LOOPS_OF_THE_LOGISTIC_LOSS]
+    code = subprocess.check_output(command, text=True, env=environment)
+    assert code.count("\nvector.body") >= 2
