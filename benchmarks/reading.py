@@ -40,8 +40,13 @@ with tempfile.TemporaryDirectory() as folder:
         label = f"LIBSVM text, {name.removesuffix('.bz2')}, {size / 1e6:.0f} MB"
         rows.append([label, "scikit-learn", *versus(*times.values())])
     table = pd.DataFrame(np.random.default_rng(0).standard_normal((100_000, 20))).add_prefix("v")
-    for label, style in ("commas", {}), ("decimal commas", {"sep": ";", "decimal": ","}):
-        table.to_csv(path, index=False, **style)
+    with_words = table.assign(v3=np.where(table["v3"] > 0, "treated", "control"))
+    for label, written, style in [
+        ("commas", table, {}),
+        ("decimal commas", table, {"sep": ";", "decimal": ","}),
+        ("a column of words", with_words, {}),
+    ]:
+        written.to_csv(path, index=False, **style)
         times = race({
             "ours": lambda: read_file(Request(path, True, True)),
             "peer": lambda s=style: pd.read_csv(path, **s),

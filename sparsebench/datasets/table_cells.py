@@ -21,6 +21,7 @@ from sparsebench.datasets.table_layout import BLANKS, Layout, find_layout, lines
 from sparsebench.datasets.table_words import SPACES, is_numeric, split
 
 _QUOTED_CELL = re.compile(r'(?<![^,;|\s])"[^"\r\n]*"')
+_WORDS = re.compile(r"[^\W\d][\w .+-]*")
 OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = "' \xa0\u202f’"  # thousands separators, beside the other mark
 # Older parsers can be a unit in the last place off, which would change the data's fingerprint.
@@ -93,13 +94,13 @@ class _Window(io.TextIOBase):
 
 def from_text_file(path: Path, hints: Hints, mark: str | None) -> Table:
     with contextlib.suppress(ValueError):  # the whole text will show what is wrong
-        if (table := _of_numbers_alone(path, hints, mark)) is not None:
+        if (table := _if_regular(path, hints, mark)) is not None:
             return table
     return _from_text(files.text(path), path, hints, mark)
 
 
-def _of_numbers_alone(path: Path, hints: Hints, mark: str | None) -> Table | None:
-    """A large file of a heading and full rows of numbers, or None if it is anything else.
+def _if_regular(path: Path, hints: Hints, mark: str | None) -> Table | None:
+    """A large file of a heading and full rows of numbers and words, or None if it is anything else.
 
     Its two ends give the layout, and pandas reads the file itself, on several cores.
     """
@@ -116,13 +117,20 @@ def _of_numbers_alone(path: Path, hints: Hints, mark: str | None) -> Table | Non
         return None
     mark = mark or _decimal_mark(layout, path)
     frame = _parse(layout, mark, width, path)
-    are_numbers = all(dtype.kind in "fi" for dtype in frame.dtypes)
-    if not are_numbers or not frame.index.equals(pd.RangeIndex(len(frame))):
-        return None
-    if frame.isna().any(axis=None):
+    if not frame.index.equals(pd.RangeIndex(len(frame))):
         return None
     frame.index += layout.first.number
+    frame = _without_empty_rows(frame)
+    if frame.isna().any(axis=None) or not all(_is_regular(frame[j]) for j in frame):
+        return None
     return Table(path, layout.names, layout.has_header, frame, mark, delimiter=layout.delimiter)
+
+
+def _is_regular(column: Any) -> bool:
+    """Whether it holds only numbers or only words, which no other part of the text could change."""
+    if column.dtype.kind in "fi":
+        return True
+    return all(isinstance(cell, str) and _WORDS.fullmatch(cell) for cell in column.unique())
 
 
 def _from_text(text: str, path: Path, hints: Hints, mark: str | None) -> Table:

@@ -380,6 +380,16 @@ def test_a_file_large_enough_for_several_cores_reads_the_same(load, title, middl
             load(f"{top}{half}{damaged}\n{half}")
 
 
+@pytest.mark.parametrize("middle", ["", "\n\n", "# north,1,2\n", '"south",7,8\n'])
+def test_a_large_table_with_words_reads_as_a_small_one(load, middle):
+    half = "north,1.5,2\nSüd,2.5,3\nsouth,0.5,1\n"
+    small, large = (load(f"site,x,y\n{half * n}{middle}{half * n}") for n in (5, 30_000))
+    assert large.names == small.names == ("site=south", "site=Süd", "x", "y")
+    assert len(large.y) - len(small.y) == 6 * (30_000 - 5)
+    centre = slice(90_000 - 15, -(90_000 - 15))
+    assert np.array_equal(large.A[centre], small.A) and np.array_equal(large.y[centre], small.y)
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
