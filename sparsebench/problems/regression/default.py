@@ -35,6 +35,9 @@ Iterates = Generator[Array, None, Scores]
 _WORTH_BORROWING = 50_000  # the cost of a pass; below it, BLAS starts no threads
 # What the whole Gram matrix saves; a smaller λ takes more rounds.
 _PASSES_PER_SOLVE, _PASSES_PER_DECADE = 2, 5
+_MANY_SOLVES, _LARGEST_SQUARE = 20, 1500  # along such a path, it pays on square data too
+# Where a pass costs this much, it pays only if this share of the columns would enter at x = 0.
+_WORTH_SELECTING, _MOST_COLUMNS = 100_000, 0.75
 _ORDINARY_STALL = 1e-11  # an error that rounding can leave on well-conditioned data
 _ROUNDING_COSINE = 1e-12  # this small, it hides nothing that QR could find
 _LARGEST_EXACT_SUPPORT = 2000  # for following the path instead, after a stall
@@ -85,8 +88,14 @@ def evaluator_for(problem: Regression, solves: int) -> Evaluator:
     design = by_passes.design
     # The Gram matrix gives no r, which unpenalised columns need.
     needs_r = problem.penalty.unpenalised_slots or problem.lam == 0
-    if 2 * design.p > design.n or needs_r or not isinstance(problem.loss, Squared):
+    may_be_square = solves >= _MANY_SOLVES and design.p <= _LARGEST_SQUARE
+    least_rows = design.p if may_be_square else 2 * design.p
+    if design.n < least_rows or needs_r or not isinstance(problem.loss, Squared):
         return by_passes
+    if solves == 1 and not design.sparse and by_passes.cost > _WORTH_SELECTING:
+        violators = np.count_nonzero(by_passes.pressures > problem.lam)
+        if violators < _MOST_COLUMNS * len(by_passes.pressures):
+            return by_passes
     decades = math.log10(max(peak(by_passes.pressures) / problem.lam, 1.0))
     saved = _PASSES_PER_SOLVE * (solves + 1) + _PASSES_PER_DECADE * min(decades, 3)
     pays = design.gram_cost() < saved * by_passes.cost and gram_pays(design.A)

@@ -28,8 +28,7 @@ _COLUMNS_PER_RESIDUAL = 16  # beyond that, they stay small next to A
 # The working set of a batch.
 _LARGEST_BATCHED_SET = 1500
 _LARGEST_REFACTORED_SET = 200  # where the ridge term changes, each λ needs a new factor
-# Choosing among so few columns does not pay, without and with their Gram matrix.
-_FEW_COLUMNS, _FEW_GRAM_COLUMNS = 64, 600
+_FEW_COLUMNS = 64  # choosing among so few does not pay, even without their Gram matrix
 _LIKELY = 0.8  # a pressure above this share of the last λ is likely to enter during a batch
 _IDLE = 0.9  # of that likely pressure; a column at zero and below this may be evicted
 _NEARLY_VIOLATING = 0.97  # of λ; such columns are admitted with those that an attempt missed
@@ -119,8 +118,8 @@ class PathSolver:
     def _takes_all_columns(self) -> bool:
         if self._is_logistic:
             return self.problem.design.p <= _FEW_COLUMNS and not self._pending[0]
-        are_few = self.problem.design.p <= min(_FEW_GRAM_COLUMNS, self._largest_set)
-        return are_few and isinstance(self._work.evaluator, ByGram)
+        fit_in_a_set = self.problem.design.p <= self._largest_set
+        return fit_in_a_set and isinstance(self._work.evaluator, ByGram)
 
     def _solve_one(self, i: int) -> None:
         self._pose(i)

@@ -1,8 +1,9 @@
 """Sums over a block of rows, which pose a squared loss without the rows themselves.
 
-Cross-validation on tall data finds them once for each fold's held-out rows. A fold's Gram matrix is
-then the total less its own block. That difference is formed by adding the other blocks, each about
-its own mean (Chan, Golub & LeVeque), since subtracting would lose a column's digits to an outlier.
+Unless the data is wide, cross-validation finds them once for each fold's held-out rows. A fold's
+Gram matrix is then the total less its own block. That difference is formed by adding the other
+blocks, each about its own mean (Chan, Golub & LeVeque), since subtracting would lose a column's
+digits to an outlier.
 """
 
 from collections.abc import Sequence

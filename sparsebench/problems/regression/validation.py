@@ -29,6 +29,7 @@ Rule = Literal["min", "1se"]
 
 _WORTH_THREADS = 300_000  # the cost of a pass; on less data, folds mostly wait for the interpreter
 _ALWAYS_AFFORDABLE = 100e6  # bytes
+_WIDEST_SHARED = 2  # columns per row, up to which folds gain from sharing a Gram matrix
 _WORKING_SQUARES = 4  # matrices of p × p that one fold's solve holds
 
 
@@ -118,11 +119,11 @@ class CrossValidation:
             )
 
     def _can_share_sums(self) -> bool:
-        """Whether the data is tall, and the folds hold out each row once and fit all the rest."""
+        """Whether the data is not wide, and the folds hold out each row once and fit all the rest."""
         problem, n, p = self.problem, self.problem.design.n, self.problem.design.p
         if self._has_classes or problem.y.ndim > 1 or problem.penalty.unpenalised_slots:
             return False
-        if 2 * p > n or 8 * p * p * (len(self.folds) + _WORKING_SQUARES) > self._room:
+        if p > _WIDEST_SHARED * n or 8 * p * p * (len(self.folds) + _WORKING_SQUARES) > self._room:
             return False
 
         def is_each_row_once(*parts: Array) -> bool:
