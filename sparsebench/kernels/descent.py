@@ -170,4 +170,5 @@ def descend(
     A: Columns, penalty: L1, c: Array, x: Array, image: Array, accuracy: Accuracy
 ) -> tuple[bool, int, float]:
     """`accelerate` for one task, whose c, x and image are vectors."""
-    return accelerate(A, penalty, c[None], x[None], image[None], accuracy)
+    c, x, image = np.expand_dims(c, 0), np.expand_dims(x, 0), np.expand_dims(image, 0)
+    return accelerate(A, penalty, c, x, image, accuracy)

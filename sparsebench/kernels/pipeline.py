@@ -30,7 +30,7 @@ _IDLE_PASSES = {
     "InlineInlinables",
     "NopythonRewrites",
 }
-_OPERATORS = set(filter(callable, vars(operator).values()))
+_OPERATORS = {*filter(callable, vars(operator).values()), range, len, abs, max, min}
 _signatures: dict[Any, Any] = {}  # by an operator and the types of its operands
 
 
@@ -42,7 +42,6 @@ class _Translated(JITCodeLibrary):  # type: ignore[misc]
 
     def finalize(self) -> None:
         """What it calls is linked into the kernel once, and not into each caller on the way."""
-        self._finalize_dynamic_globals()
         self._finalized = True
 
 

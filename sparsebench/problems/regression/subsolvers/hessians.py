@@ -328,10 +328,9 @@ def grown(square: Array, size: int, filled: int) -> Array:
     return larger
 
 
-@jit
 def _shift_diagonal(G: Array, start: int, size: int, shift: float) -> None:
-    for slot in range(start, size):
-        G[slot, slot] *= 1 + shift
+    step = G.shape[1] + 1
+    G.ravel()[start * step : size * step : step] *= 1 + shift
 
 
 @jit
