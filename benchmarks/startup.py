@@ -20,6 +20,10 @@ print(time.perf_counter() - start)
 """
 FIRST_CALLS = {
     "lasso": "sb.lasso(A, A[:, 0] + A[::-1, 1], 5)",
+    "lasso, 1,000 × 2,000": (
+        "A = np.random.default_rng(1).standard_normal((1000, 2000)); "
+        "sb.lasso(A, A[:, :300].sum(axis=1) + A[::-1, 0], 100)"
+    ),
     "logistic": "sb.logistic(A, A[:, 0] > A[::-1, 1], 2)",
     "lasso with groups": "sb.lasso(A, A[:, 0] + A[::-1, 1], 5, groups=5)",
     "lasso with tasks": "sb.lasso(A, A[:, :3] + A[::-1, 3:6], 5)",
@@ -28,7 +32,7 @@ FIRST_CALLS = {
     "fit_circle": "sb.fit_circle(A[:, :2])",
     "mvee": "sb.mvee(A[:, :3])",
 }
-IN_THE_RELEASE = "lasso", "lars_path", "omp", "fit_circle", "mvee"
+IN_THE_RELEASE = "lasso", "lasso, 1,000 × 2,000", "lars_path", "omp", "fit_circle", "mvee"
 
 
 def python(source, *words, folder):

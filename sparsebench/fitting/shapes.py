@@ -32,13 +32,10 @@ def fit(request: Request) -> Answer:
     tables = [_without_labels(table) for table in answer_tables(collection) if table.rows]
     record = _ellipsoid(run) if request.problem == "ellipsoid" else _parameters(run)
     if request.problem == "ellipsoid":
-        tables[
-            0
-        ].note = (
-            f"The volume is at most {run.values['volume_bound']:.10g} times the least possible."
-        )
+        bound = run.values["volume_bound"]
+        tables[0].note = f"The volume is at most {bound:.10g} times the least possible."
     elif request.problem == "circle":
-        (*center, radius) = record["parameters"].values()
+        *center, radius = record["parameters"].values()
         record = {"center": center, "radius": radius, **record}
     if "test_error" in run.values:
         record["test_error"] = error = run.values["test_error"]

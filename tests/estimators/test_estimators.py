@@ -78,7 +78,7 @@ def test_the_same_answers(name, options, targets, store, shape):
     assert ours.predict(store(X)).shape == theirs.predict(X).shape
 
 
-@pytest.mark.parametrize("shape", [(90, 8), (40, 60)])
+@pytest.mark.parametrize("shape", [(90, 8), (40, 60), (30, 70)])
 @pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, sparse.csc_matrix])
 @pytest.mark.parametrize(
     ("name", "options", "is_weighted"),
@@ -148,7 +148,7 @@ def test_logistic_regression_is_scikit_learns_at_the_matching_c():
     assert (ours.predict(X) == theirs.predict(X)).all()
 
 
-@pytest.mark.parametrize("shape", [(80, 6), (40, 60)])
+@pytest.mark.parametrize("shape", [(80, 6), (40, 60), (30, 70)])
 @pytest.mark.parametrize("name", ["Lasso", "GroupLasso", "SparseLogisticRegression"])
 def test_cross_validation_is_a_search_over_a_scaling_pipeline(name, shape):
     X, y, _ = draw(*shape, seed=2)

@@ -401,3 +401,28 @@ def test_scores_do_not_depend_on_how_iterates_are_batched():
     for x, scores in zip(iterates, together, strict=True):
         assert problem.score_many([x])[0] == pytest.approx(scores, rel=1e-14)
         assert problem.score(x) == pytest.approx(scores, rel=1e-12)
+
+
+@pytest.mark.parametrize("lam_min", [0.0, 5.0])
+def test_every_knot_on_wide_data_has_its_own_objective_and_gap(lam_min):
+    rng = np.random.default_rng(4)
+    A = rng.standard_normal((50, 4000))  # so many columns that most are screened out
+    y = A[:, :6].sum(axis=1) + rng.standard_normal(50)
+    path = sb.lars_path(A, y, lam_min=lam_min)
+    residuals = y - path.x @ A.T
+    objectives = 0.5 * (residuals**2).sum(axis=1) + path.lams * np.abs(path.x).sum(axis=1)
+    np.testing.assert_allclose(path.objective, objectives, rtol=1e-9, atol=1e-12)
+    assert (np.abs(residuals @ A).max(axis=1) <= path.lams + 1e-8).all()
+    assert path.gap.max() <= 1e-9 * objectives[0]
+
+
+@pytest.mark.parametrize("copies", [0, 10])
+def test_a_path_on_square_data_is_the_exact_one(copies):
+    rng = np.random.default_rng(5)
+    A = rng.standard_normal((90, 80))
+    A[:, :copies] = A[:, 80 - copies :]
+    y = A[:, 20:40].sum(axis=1) + rng.standard_normal(90)
+    path, exact = sb.lasso_path(A, y), sb.lars_path(A, y)
+    fitted = [np.interp(-path.lams, -exact.lams, row) for row in A @ exact.x.T]
+    assert path.converged
+    np.testing.assert_allclose(A @ path.x.T, fitted, atol=1e-6)
