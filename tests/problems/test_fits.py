@@ -73,6 +73,26 @@ def test_a_fit_with_no_minimum_names_its_parameters(model, y, names):
         assert not sb.fit_curve(model, T, y, start).converged
 
 
+@pytest.mark.parametrize("sigma", [None, 1e-4])
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda t, top, rate: top * (1 - exp(-(rate**2) * t)),
+        lambda t, top, rate: top * np.log(1 + rate**2 * t),
+        lambda t, top, rate: top * (np.sqrt(1 + rate**2 * t) - 1),
+        lambda t, top, rate, level: level + top * (1 - 1 / (1 + rate**2 * t)),
+    ],
+)
+def test_a_dip_in_the_rounding_of_a_valley_is_no_minimum(model, sigma):
+    """Each model is concave and the data convex, so the best fit is a line, at an infinite top."""
+    rng = np.random.default_rng(7)
+    for _ in range(5):
+        y = 2 * T + rng.uniform(0.02, 0.3) * T**2
+        start = rng.uniform(0.5, 2, model.__code__.co_argcount - 1)
+        with pytest.warns(sb.ConvergenceWarning):
+            assert not sb.fit_curve(model, T, y, start, sigma=sigma).converged
+
+
 @pytest.mark.parametrize("solver", ["levenberg-marquardt", "gauss-newton", "scipy"])
 @pytest.mark.parametrize("level", [False, True])
 def test_a_start_with_no_slope_is_solved_or_not_converged(solver, level):

@@ -20,6 +20,7 @@ from sparsebench.problems.least_squares.separable import Separable
 _EPS = float(np.finfo(float).eps)
 _GROWN = 1e5  # times its start; such a parameter may be on its way to infinity
 _SWAMPING = 1e-6  # rounding of this share of the residual hides its slope
+_ROUGHLY = 100  # the factor within which two estimates of a rounding agree
 _VISIBLE = 0.02  # a change in the residual, relative to its norm, that a probe aims for
 _RISE = 1e-6  # a relative change in cost that is not rounding
 _PROBES = 24
@@ -50,10 +51,13 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
     if not point.J.any():
         return np.flatnonzero(free).tolist()
     no_slope = free & (point.factors.norms == 0)
-    lost = [j for j in np.flatnonzero(no_slope).tolist() if _is_plateau(problem, point, j)]
+    stepped = [j for j in np.flatnonzero(no_slope).tolist() if not _is_ignored(problem, point, j)]
+    lost = [j for j in stepped if _is_plateau(problem, point, j)]
     with_slope = np.flatnonzero(free & ~no_slope)
     if not len(with_slope):
         return lost
+    if (point.noise or stepped) and (amplitudes := _multiplying_rounding(problem, point)):
+        return sorted({*amplitudes, *stepped, *_in_weakest_direction(point, with_slope)})
     factors = point.factors
     if len(with_slope) < problem.size:
         factors = factorise(point.J[:, with_slope], point.jacobian.errors[with_slope])
@@ -69,14 +73,14 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
     if not point.cost:
         return lost
     # Along a lost direction, a fall in cost rules out a minimum; a level cost may be redundancy.
-    flat = []
+    flat, least_change = [], _least_change(point)
     for direction in factors.null:
         full = np.zeros(problem.size)
         full[with_slope] = direction
         changes = [_profile(problem, point, factors.basis, side * full).rise for side in (1, -1)]
-        if min(changes) < -_RISE:
+        if min(changes) < -least_change:
             lost += _involved(with_slope, direction * factors.norms)
-        elif min(changes) < _RISE:
+        elif min(changes) < least_change:
             flat += _involved(with_slope, direction * factors.norms)
     cancelling = rounding > _EPS * _GROWN * max(first, norm(point.r))
     if flat and not lost and not cancelling and _is_redundant(problem, point, with_slope, factors):
@@ -84,6 +88,39 @@ def undetermined(problem: Residuals, point: DensePoint, stationary: bool) -> lis
     if not stationary and not lost and not flat and factors.rank:
         lost = _weakly_determined(problem, point, with_slope, factors)
     return sorted({*lost, *flat})
+
+
+def _least_change(point: DensePoint) -> float:
+    """The relative change in cost that neither rounding nor the model's noise could make.
+
+    Far along a valley a model often cancels, as 1 - exp(-x) does at a tiny x, and a descent comes
+    to rest in a dip of that noise, from which the cost seems to rise both ways.
+    """
+    return max(_RISE, 2 * point.noise / norm(point.r))
+
+
+def _multiplying_rounding(problem: Residuals, point: DensePoint) -> list[int]:
+    """In a rough model, the amplitudes that have grown as what they multiply has cancelled.
+
+    On a straight line, top·(1 - exp(-rate·t)) ends with a huge top times a few roundings of 1.
+    The slope in top is then tiny, so that rounding is estimated from the slope at the start.
+    """
+    start = problem.explore(problem.initial())
+    if start is None:
+        return []
+    first_slopes = np.linalg.norm(start.jacobian.matrix, axis=0)
+    slopes = np.linalg.norm(point.jacobian.matrix, axis=0)
+    rounding = _EPS * first_slopes * np.abs(point.p)
+    cancelled = (first_slopes > _GROWN * slopes) & (slopes > _EPS * first_slopes / _ROUGHLY)
+    swamping = rounding > _SWAMPING * norm(point.raw)
+    if point.noise:  # noise of another size has another cause, such as an integrator
+        swamping &= (rounding < _ROUGHLY * point.noise) & (point.noise < _ROUGHLY * rounding)
+    return np.flatnonzero(cancelled & swamping).tolist()
+
+
+def _in_weakest_direction(point: DensePoint, with_slope: Array) -> list[int]:
+    unit_columns = point.J[:, with_slope] / point.factors.norms[with_slope]
+    return _involved(with_slope, np.linalg.svd(unit_columns, full_matrices=False)[2][-1])
 
 
 def _weakly_determined(
@@ -140,25 +177,36 @@ def _profile(problem: Residuals, point: DensePoint, basis: Array, direction: Arr
     return _Profile(float(change @ (point.r + 0.5 * change)) / point.cost, short)
 
 
+def _residual_with(problem: Residuals, point: DensePoint, j: int, value: float) -> Array:
+    moved = point.p.copy()
+    moved[j] = np.clip(value, *problem.bounds[:, j])
+    return problem.probe(moved)
+
+
+def _is_ignored(problem: Residuals, point: DensePoint, j: int) -> bool:
+    """Whether the model never reads a parameter. If it reads it at all, NaN will show that."""
+    return not np.isfinite(problem.bounds[:, j]).any() and _is_unchanged(
+        problem, point, j, [*_far_values(point.p[j]), math.nan]
+    )
+
+
+def _far_values(value: float) -> list[float]:
+    return [value + far * (abs(value) or 1.0) for far in (1, -1, 1e6, -1e6)]
+
+
+def _is_unchanged(problem: Residuals, point: DensePoint, j: int, values: list[float]) -> bool:
+    return all(np.array_equal(_residual_with(problem, point, j, v), point.raw) for v in values)
+
+
 def _is_plateau(problem: Residuals, point: DensePoint, j: int) -> bool:
-    """For a parameter with no slope: false if the model ignores it, or it is at a true minimum."""
-
-    def residual_at(value: float) -> Array:
-        moved = point.p.copy()
-        moved[j] = np.clip(value, *problem.bounds[:, j])
-        return problem.probe(moved)
-
-    value, size = point.p[j], abs(point.p[j]) or 1.0
-    if all(
-        np.array_equal(residual_at(value + far * size), point.raw) for far in (1, -1, 1e6, -1e6)
-    ):
-        # If the model reads it at all, NaN will show that.
-        bounded = np.isfinite(problem.bounds[:, j]).any()
-        return bool(bounded) or not np.array_equal(residual_at(math.nan), point.raw)
-    size = max(size, abs(problem.initial()[j]))
+    """For a parameter that the model reads but has no slope in: false at a true minimum."""
+    value = point.p[j]
+    if _is_unchanged(problem, point, j, _far_values(value)):
+        return True
+    size = max(abs(value) or 1.0, abs(problem.initial()[j]))
     for side in (1, -1):
-        residuals = (problem.loss.fold(residual_at(value + side * near * size)) for near in _NEAR)
-        rises = (0.5 * norm(r) ** 2 / point.cost - 1 for r in residuals)
+        raws = (_residual_with(problem, point, j, value + side * near * size) for near in _NEAR)
+        rises = (0.5 * norm(problem.loss.fold(raw)) ** 2 / point.cost - 1 for raw in raws)
         first_visible = next((rise for rise in rises if not abs(rise) < _RISE), 0.0)
         if not first_visible > 0:
             return True
