@@ -133,14 +133,15 @@ def run(
         tables = comparison.select()
         if "optima" in comparison.tables.on_request and len(comparison.tables["optima"].rows) > 1:
             tables.append(comparison.tables["optima"])
-        terminal.show_tables(tables, most_rows=_ROWS_AFTER_A_RUN)
-        sys.stdout.flush()
+        with terminal.printing():
+            terminal.show_tables(tables, most_rows=_ROWS_AFTER_A_RUN)
         terminal.list_files([results.folder, *([] if no_plot else api.draw_run(results))])
         if all(run.status == "skipped" for run in results.runs):
             raise InputError(f"every run was skipped: {results.runs[0].reason}")
         if not comparison.ok:
             terminal.say(f"{len(results.failures):,} of {len(results.runs):,} runs failed")
-        terminal.show_line(comparison.verdict)
+        with terminal.printing():
+            terminal.show_line(comparison.verdict)
     raise typer.Exit(0 if comparison.ok else FAILED)
 
 
@@ -167,10 +168,11 @@ def fit(
 
         terminal.announce_compiling()
         answer = fitting.fit(problem, file, target or [], settings or [], plot)
-        if format == AnswerFormat.json:
-            sys.stdout.write(answer.as_json())
-        elif answer.tables:
-            terminal.show_tables(answer.tables, format)
+        with terminal.printing():
+            if format == AnswerFormat.json:
+                sys.stdout.write(answer.as_json())
+            elif answer.tables:
+                terminal.show_tables(answer.tables, format)
         if plot is not None and answer.figure is not None:
             plot.parent.mkdir(parents=True, exist_ok=True)
             plot.write_bytes(answer.figure)

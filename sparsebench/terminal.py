@@ -56,6 +56,17 @@ def announce_compiling() -> None:
     compiling.whenever(compiling.COMPILING, announce)
 
 
+@contextlib.contextmanager
+def printing() -> Iterator[None]:
+    """Within this, a reader that leaves early, as `head` does, does not stop the command."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
 def show_line(text: str) -> None:
     sys.stdout.write(printable(text) + "\n")
 

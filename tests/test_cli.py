@@ -1,9 +1,10 @@
 import json
 import os
+import subprocess
 
 import pytest
 
-from tests.helpers import cli, lasso_config, write
+from tests.helpers import COMMAND, cli, lasso_config, write
 
 
 def imported(*words):
@@ -35,6 +36,23 @@ def test_list():
 def test_bad_arguments_exit_2(here, words):
     result = cli(*words)
     assert (result.returncode, result.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("words", "figure"),
+    [
+        (["run", "c.yaml"], "results/c/figures/convergence.png"),
+        (["fit", "circle", "points.csv", "--plot", "circle.png"], "circle.png"),
+    ],
+)
+def test_figures_are_drawn_though_nobody_reads_the_output(here, words, figure):
+    write(here / "c.yaml", lasso_config())
+    write(here / "points.csv", "x,y\n1,0\n0,1.1\n-1,0\n0,-0.9\n0.7,0.7\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as closed_pipe:
+        assert subprocess.run([*COMMAND, *words], stdout=closed_pipe).returncode == 0
+    assert (here / figure).exists()
 
 
 def test_examples_never_replace_a_file(here):
